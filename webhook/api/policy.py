@@ -148,7 +148,7 @@ class GatePolicySpec(GateSpec):
 
 class ClusterRef(Model):
     name: str
-    """The name in a check's `clusters`, or `in-cluster`."""
+    """The cluster's name, as a check lists or selects it, or `in-cluster`."""
 
 
 class FailedCluster(Model):
@@ -184,6 +184,8 @@ class GatePolicyStatus(Model):
     """`Ready` is true only while the API server calls the webhook for this generation, and the webhook answers."""
     failed_clusters: list[FailedCluster] = Field(default_factory=list)
     """What keeps checks from running, by cluster. An entry goes when its cluster recovers."""
+    matching_clusters: list[ClusterRef] = Field(default_factory=list)
+    """The clusters that the checks' selectors choose now. A selector with templates adds none."""
     recent_failures: list[Failure] = Field(default_factory=list)
     """The last ten checks that ran and did not pass, newest first."""
 
