@@ -12,6 +12,8 @@ from webhook.meta.labels import Operator, Requirement, Selector, equal
 
 Checks = Annotated[list[Check], Field(default_factory=list, max_length=64)]
 
+Action = Literal["Deny", "Warn", "Audit"]
+
 MAX_RECENT_FAILURES = 10
 
 CHECK_LISTS = {
@@ -88,6 +90,22 @@ class Release(Authored):
     """A template for the version that a deploy moves the release to. Required with `preDeployChecks`."""
 
 
+class Override(Authored):
+    namespaces: list[Annotated[str, Field(pattern=DNS_LABEL)]] = Field(default_factory=list, max_length=256)
+    """Only in these namespaces. A Namespace counts as being in itself; other cluster-scoped objects are in none."""
+    namespace_selector: LabelSelector | None = None
+    """Only in namespaces with these labels."""
+    action: Action
+    """What a failure does there, in place of the policy's `action`."""
+
+
+class WaiverLimits(Authored):
+    allowed: StrictBool = True
+    """Whether a waiver lifts this policy. That goes for a waiver of `*` too."""
+    max_duration: Duration | None = None
+    """How long after its creation a waiver stops lifting this policy, whatever its `expiresAt`."""
+
+
 class GateSpec(Authored):
     match: GateMatch
     """The objects to gate, in the Gate's own namespace. Every field that is given must hold."""
@@ -99,7 +117,7 @@ class GateSpec(Authored):
     """Must pass before an object or its Namespace is deleted."""
     post_delete_checks: Checks
     """Run once a deleted object is really gone, and recorded in a GateRun."""
-    action: Literal["Deny", "Warn", "Audit"] = "Deny"
+    action: Action = "Deny"
     """What a failure does. `Warn` admits with a warning and `Audit` silently. Both leave an Event, never hold a
     request, and skip Jobs before a deploy or delete."""
     on_dry_run: Literal["Deny", "Warn"] = "Deny"
@@ -144,6 +162,10 @@ class GatePolicySpec(GateSpec):
     """Must pass before an object, its Namespace or its CustomResourceDefinition is deleted."""
     deletion_protection: StrictBool = False
     """Deny deleting this policy while an object that its `preDeleteChecks` guard still exists."""
+    overrides: list[Override] = Field(default_factory=list, max_length=32)
+    """Another `action` for some namespaces. The first that matches counts."""
+    waivers: WaiverLimits | None = None
+    """Limits on the waivers that lift this policy. By default any waiver does, until it expires."""
 
 
 class ClusterRef(Model):
