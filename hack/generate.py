@@ -26,7 +26,7 @@ def generate() -> dict[Path, str]:
     from webhook.offline.schema import MODELS, schema_text
 
     schemas = {SCHEMAS / f"{kind or 'holdfast'}.json": f"{schema_text(kind)}\n" for kind in (*MODELS, None)}
-    return {**_manifests(), **schemas, ROOT / "docs" / "reference.md": reference.render()}
+    return {**_manifests(), **schemas, ROOT / "docs/reference/fields.md": reference.render()}
 
 
 def _manifests() -> dict[Path, str]:

@@ -1,4 +1,4 @@
-"""OpenTofu and the Python client, as docs/clients.md describes them."""
+"""OpenTofu and the Python client, as docs/reference/clients.md describes them."""
 
 import json
 import sys
@@ -65,7 +65,7 @@ def test_opentofu_shows_a_denial_and_stores_the_denied_update_until_it_refreshes
 
 def test_the_python_client_waits_through_a_long_job_with_the_setting_in_the_manual(gate, holdfast, here, namespace):
     policy = gate(CONFIG_MAP, preDeployChecks=[LONG_JOB])
-    (setup,) = blocks(ROOT / "docs/clients.md", "python")
+    (setup,) = blocks(ROOT / "docs/reference/clients.md", "python")
 
     created = create_from_python(namespace, setup)
 

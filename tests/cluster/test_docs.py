@@ -13,7 +13,7 @@ from tests.cluster.support.holdfast import HOLDFAST
 from tests.cluster.support.manifests import deployment, job_check
 from tests.manual import blocks, commands_in
 
-PAGES = ("docs/testing.md", "docs/commands.md", "examples/README.md")
+PAGES = ("docs/reference/testing.md", "docs/reference/commands.md", "examples/README.md")
 RUN_NAME = r"\b[0-9a-f]{32}-1\b"
 
 

@@ -11,7 +11,7 @@ from webhook.kube.resources import NAMESPACES, POLICIES
 
 def documented(heading):
     """The first shell block under a heading of the operator's manual."""
-    manual = (ROOT / "docs" / "operating.md").read_text()
+    manual = (ROOT / "docs/operating/install.md").read_text()
     return re.search(rf"# {heading}\n.*?```sh\n(.*?)```", manual, re.DOTALL)[1]
 
 

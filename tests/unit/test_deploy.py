@@ -245,7 +245,9 @@ def test_the_kustomization_builds_and_its_removable_part_holds_no_data():
 
 def test_the_manual_names_every_value_metric_and_alert():
     values = yaml.safe_load((CHART / "values.yaml").read_text())
-    operating, observability = ((ROOT / "docs" / f"{page}.md").read_text() for page in ("operating", "observability"))
+    operating, observability = (
+        (ROOT / f"docs/operating/{page}.md").read_text() for page in ("install", "observability")
+    )
     keys = [key for name, section in values.items() for key in (section or [name])]
     metrics = re.findall(r'"(holdfast_\w+)"', (ROOT / "webhook" / "reporting" / "metrics.py").read_text())
     alerts = re.findall(r"alert: (\w+)", (CHART / "files" / "alerts.yaml").read_text())

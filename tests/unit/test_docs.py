@@ -79,12 +79,13 @@ def test_every_holdfast_command_and_flag_exists(page):
 
 def test_every_message_to_look_up_is_one_that_holdfast_gives():
     source = " ".join(path.read_text() for path in (ROOT / "webhook").rglob("*.py"))
-    phrases = re.findall(r"^\| `([^`]+)` \|", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
+    phrases = re.findall(r"^\| `([^`]+)` \|", (ROOT / "docs/operating/troubleshooting.md").read_text(), re.MULTILINE)
 
     assert len(phrases) > 20
     assert [phrase for phrase in phrases if phrase.rstrip(":") not in source] == []
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"docs/{page.name}" not in readme] == []
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    pages = [page.relative_to(index.parent) for page in index.parent.rglob("*.md") if page != index]
+    assert [page for page in pages if f"]({page})" not in index.read_text()] == []

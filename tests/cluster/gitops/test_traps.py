@@ -1,4 +1,4 @@
-"""What Helm and kubectl do around a gate, which no webhook can prevent. docs/clients.md warns of each."""
+"""What Helm and kubectl do around a gate, which no webhook can prevent. docs/reference/clients.md warns of each."""
 
 import json
 

@@ -262,7 +262,7 @@ ALIKE = [
 
 _HUNDRED = f"'{'x' * 100}'.split('')"
 
-# Each expression that the two treat differently, with the words of docs/cel.md that say so.
+# Each expression that the two treat differently, with the words of docs/reference/cel.md that say so.
 DIFFERENT = {
     "1 < 1.5": "two computed numbers must be of one type",
     "oldObject.?spec.replicas.orValue(0)": "`.?` on `null`",

@@ -123,5 +123,5 @@ def test_expressions_give_the_same_values_as_in_kubernetes_but_for_known_differe
 
 
 def test_the_manual_has_each_known_difference():
-    differences = (Path(__file__).parents[3] / "docs/cel.md").read_text().partition("## Differences")[2]
+    differences = (Path(__file__).parents[3] / "docs/reference/cel.md").read_text().partition("## Differences")[2]
     assert [words for words in DIFFERENT.values() if words not in " ".join(differences.split())] == []

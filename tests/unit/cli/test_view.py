@@ -173,7 +173,7 @@ def test_a_span_has_at_most_two_units(seconds, text):
 
 
 def test_the_json_has_exactly_the_documented_keys():
-    page = (ROOT / "docs/commands.md").read_text()
+    page = (ROOT / "docs/reference/commands.md").read_text()
 
     def documented(shape):
         return re.findall(r"`(\w+)[`:]", re.search(rf"^\| {shape} \| ([^.\n]*)", page, re.MULTILINE)[1])

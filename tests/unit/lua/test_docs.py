@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-PAGE = (Path(__file__).parents[3] / "docs" / "lua.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/reference/lua.md").read_text()
 
 
 def deployment(ready, image):

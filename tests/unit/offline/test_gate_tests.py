@@ -5,7 +5,7 @@ import pytest
 
 from tests.unit.admission.world import ALWAYS, JOB, NEVER, SOURCE, make, namespace, policy_object, waiver, web
 
-DOCS = Path(__file__).parents[3] / "docs/testing.md"
+DOCS = Path(__file__).parents[3] / "docs/reference/testing.md"
 FLAG = {"name": "flag", "kind": "ConfigMap"}
 EAST = FLAG | {"clusters": [{"name": "east", "secretRef": {"namespace": "fleet", "name": "east"}}]}
 LOW = {

@@ -84,13 +84,13 @@ def test_input_that_cannot_be_judged_exits_2(write, holdfast):
 @pytest.mark.parametrize("kind", ["GatePolicy", "GateWaiver", "GateTest", ""])
 def test_the_published_schemas_are_current_and_valid(holdfast, kind):
     published = (ROOT / "deploy/schema" / f"{kind.lower() or 'holdfast'}.json").read_text()
-    assert holdfast(f"schema {kind}") == (0, published), "see docs/testing.md for how to regenerate them"
+    assert holdfast(f"schema {kind}") == (0, published), "see docs/reference/testing.md for how to regenerate them"
     jsonschema.Draft7Validator.check_schema(json.loads(published))
 
 
 def test_the_schema_accepts_the_documented_files_and_refuses_a_typo(holdfast):
     validator = jsonschema.Draft7Validator(json.loads(holdfast("schema")[1]))
-    blocks = (ROOT / "docs/testing.md").read_text().split("```yaml\n")[1:3]
+    blocks = (ROOT / "docs/reference/testing.md").read_text().split("```yaml\n")[1:3]
     for document in (GOOD, waiver().to_json(), *(yaml.safe_load(block.partition("```")[0]) for block in blocks)):
         validator.validate(document)
         assert not validator.is_valid(document | {"sepc": {}})
