@@ -1,4 +1,4 @@
-# docs/operating.md explains these. Object names are fixed, so a cluster has one release.
+# docs/operating/install.md explains these. Object names are fixed, so a cluster has one release.
 
 image:
   # Required: no image is published.
@@ -15,12 +15,12 @@ webhook:
   replicas: 2
   # Requests held at once, by all replicas together. Each takes a seat in the API server.
   maxHolds: 20
-  # Users who are answered at once, as with maxWait: 0s, because they retry by themselves. See docs/gitops.md.
+  # Users who are answered at once, as with maxWait: 0s, because they retry by themselves. See docs/operating/gitops.md.
   #   - system:serviceaccount:argocd:argocd-application-controller
   noWaitFor: []
   # How long a replica goes on answering after SIGTERM, while the Service's endpoints catch up.
   drainSeconds: 5
-  # For a control plane that cannot reach Pods' addresses, such as EKS with an overlay network. See docs/platforms.md.
+  # For a control plane that cannot reach Pods' addresses, such as EKS with an overlay network. See docs/operating/platforms.md.
   hostNetwork: false
   # With hostNetwork, both must be free on the nodes.
   port: 8443
@@ -67,7 +67,7 @@ checks:
   #   - {apiGroups: [postgresql.cnpg.io], resources: [clusters], verbs: [get, list, watch]}
   extraRules: []
 
-# Gates, which a namespace's admin writes. See docs/teams.md.
+# Gates, which a namespace's admin writes. See docs/reference/teams.md.
 teams:
   # Lets Holdfast impersonate the ServiceAccounts named holdfast-gate, in every namespace.
   enabled: false

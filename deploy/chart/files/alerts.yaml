@@ -1,4 +1,4 @@
-# A Prometheus rule file. docs/observability.md says what to do about each alert.
+# A Prometheus rule file. docs/operating/observability.md says what to do about each alert.
 groups:
   - name: holdfast
     rules:

@@ -38,7 +38,7 @@ kustomize.toolkit.fluxcd.io/prune: disabled
 {{- end }}
 
 {{- define "holdfast.image" -}}
-{{- $repository := required "set image.repository: no image is published, and docs/operating.md says how to build one" .Values.image.repository }}
+{{- $repository := required "set image.repository: no image is published, and docs/operating/install.md says how to build one" .Values.image.repository }}
 {{- if .Values.image.digest }}
 {{- printf "%s@%s" $repository .Values.image.digest }}
 {{- else }}
