@@ -11,7 +11,7 @@ from hack.cluster import Cluster
 from hack.host import exit_with, progress
 
 # Each is a module with a `measure`. Those that leave the cluster as they found it come first.
-PARTS = ("latency", "throughput", "jobs", "selections", "memory", "scaling", "rest", "soak", "teams")
+PARTS = ("latency", "throughput", "denials", "jobs", "selections", "memory", "scaling", "rest", "soak", "teams")
 
 
 def parse() -> argparse.Namespace:

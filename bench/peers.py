@@ -15,7 +15,9 @@ from webhook.kube.resources import WEBHOOK_CONFIGURATIONS, Resource
 from webhook.meta.objects import Json
 
 FLOOR = "Go webhook (the floor)"
+OPA = "OPA as a webhook"
 
+_OPA = tools.Bundle("opa", ("opa",), ())
 _GROUP = WEBHOOK_CONFIGURATIONS.group
 _POLICIES = Resource(_GROUP, "v1", "validatingadmissionpolicies", "ValidatingAdmissionPolicy", False)
 _BINDINGS = Resource(_GROUP, "v1", "validatingadmissionpolicybindings", "ValidatingAdmissionPolicyBinding", False)
@@ -56,14 +58,26 @@ def kopf_handler(stage: Stage) -> Action:
     return _register(stage, "kopf", port, [])
 
 
-def _register(stage: Stage, name: str, port: int, conditions: list[Json]) -> Action:
+def opa(stage: Stage) -> Action:
+    """The engine inside Gatekeeper, without Gatekeeper's own work around it. It logs each request, as Holdfast does."""
+    _OPA.install()
+    port, pair = free_port(), stage.cluster.apiserver.authority.pair("serving")
+    tls = f"--tls-cert-file={pair.certificate}", f"--tls-private-key-file={pair.key}"
+    flags = "--server", "--skip-version-check", f"--addr=127.0.0.1:{port}", *tls
+    # The API server speaks HTTP/1.1 to any Service, and would use HTTP/2 here only because this is loopback.
+    http_1 = {"GODEBUG": "http2server=0"}
+    stage.run("opa", _OPA.prefix / "bin/opa", "run", *flags, ROOT / "bench/replicas.rego", environment=http_1)
+    return _register(stage, "opa", port, [], path="/")
+
+
+def _register(stage: Stage, name: str, port: int, conditions: list[Json], path: str = "/judge") -> Action:
     authority = base64.b64encode(stage.cluster.apiserver.authority.own.certificate.read_bytes()).decode()
     entry = {
         "name": f"{name}.bench.example",
         "rules": _RULES,
         "namespaceSelector": _only(stage.namespace(name)),
         "matchConditions": conditions,
-        "clientConfig": {"url": f"https://127.0.0.1:{port}/judge", "caBundle": authority},
+        "clientConfig": {"url": f"https://127.0.0.1:{port}{path}", "caBundle": authority},
         "sideEffects": "None",
         "admissionReviewVersions": ["v1"],
     }

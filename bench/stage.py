@@ -73,7 +73,12 @@ class Stage(ExitStack):
 
     def add_policies(self, checks: Mapping[str, Json]) -> None:
         """For each name, a policy on the Deployments in the namespace of that name. Returns once all are Ready."""
-        self.create_all(POLICIES, (_policy(name, check) for name, check in checks.items()))
+        self.enforce({name: policy_spec([name], preDeployChecks=[check]) for name, check in checks.items()})
+
+    def enforce(self, specs: Mapping[str, Json]) -> None:
+        """For each name, a policy with that spec. Returns once all are Ready."""
+        about = {"apiVersion": names.API_VERSION, "kind": POLICIES.kind}
+        self.create_all(POLICIES, (about | {"metadata": {"name": name}, "spec": spec} for name, spec in specs.items()))
 
         def all_ready() -> bool:
             return all(dig(find_condition(each, "Ready"), "status") == "True" for each in self.admin.list(POLICIES))
@@ -164,7 +169,6 @@ class Stage(ExitStack):
             self.admin.delete(manifests.DEPLOYMENTS, deployment["metadata"]["namespace"], name_of(deployment))
 
 
-def _policy(name: str, check: Json) -> Json:
-    match = {"resources": [{"group": "apps", "kind": "Deployment"}], "namespaces": [name]}
-    spec = {"match": match, "preDeployChecks": [check]}
-    return {"apiVersion": names.API_VERSION, "kind": POLICIES.kind, "metadata": {"name": name}, "spec": spec}
+def policy_spec(namespaces: Sequence[str], **fields: object) -> Json:
+    """Of a policy on the Deployments in these namespaces."""
+    return {"match": {"resources": [{"group": "apps", "kind": "Deployment"}], "namespaces": namespaces}, **fields}

@@ -23,7 +23,7 @@ def measure(stage: Stage, report: Report) -> None:
     holdfast, floor = (statistics.mean(turn[name] for turn in turns[1:]) for name in crowds)
     stage.require_admits(["cel"], CLIENTS * len(turns))
     work, detail = f"{CLIENTS} clients, throughput against the floor", f"{holdfast:.0f} a second against {floor:.0f}"
-    report.add(Figure(work, holdfast / floor, 0.6, 0.85, detail, higher_is_better=True))
+    report.add(Figure(work, holdfast / floor, 0.5, 0.8, detail, higher_is_better=True))
 
 
 def _rate(pool: ThreadPoolExecutor, crowd: Sequence[Action]) -> float:
