@@ -11,7 +11,7 @@ from webhook.api.result import GateResult
 from webhook.api.run import GateRun
 from webhook.api.template import GateTemplate
 from webhook.api.waiver import GateWaiver
-from webhook.meta.objects import Json
+from webhook.meta.objects import Json, dig
 from webhook.meta.times import DURATION_PATTERN, format_duration
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
@@ -100,6 +100,7 @@ def _definition(model: type[BaseModel], plural: str, columns: list[Json], scope:
     }
     if "status" in fields:
         version["subresources"] = {"status": {}}
+    if dig(fields, "status", "properties", "conditions"):
         fields["status"]["properties"]["conditions"] |= {
             "x-kubernetes-list-type": "map",
             "x-kubernetes-list-map-keys": ["type"],
@@ -184,5 +185,6 @@ def _waivers() -> Json:
         _column("Policy", ".spec.policy"),
         _column("Expires", ".spec.expiresAt"),
         _column("Reason", ".spec.reason"),
+        _column("Created by", ".spec.createdBy", wide=True),
     ]
     return _definition(GateWaiver, "gatewaivers", columns)[0]

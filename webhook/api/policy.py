@@ -7,6 +7,7 @@ from pydantic import Field, StrictBool
 
 from webhook.api.base import DNS_LABEL, Authored, Condition, Duration, Metadata, Model, Time
 from webhook.api.check import Check
+from webhook.api.notify import Notify
 from webhook.api.run import Phase, Target
 from webhook.meta.labels import Operator, Requirement, Selector, equal
 
@@ -145,6 +146,8 @@ class GateSpec(Authored):
     """Run each Job once for a group of objects, instead of once for each."""
     deletion_protection: StrictBool = True
     """Deny deleting this policy while an object that its `preDeleteChecks` guard still exists."""
+    notify: list[Notify] = Field(default_factory=list, max_length=8)
+    """Receivers for this policy's denials, waivers in use, failed runs and other events."""
 
     def checks(self, phase: Phase) -> list[Check]:
         return {

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from webhook.api.base import Authored, Metadata, Time
+from webhook.api.base import Authored, Metadata, Model, Time
 from webhook.api.run import Phase
 
 
@@ -34,6 +34,13 @@ class GateWaiverSpec(Authored):
     """Only requests from these users."""
     target: WaiverTarget | None = None
     """Only this object. With `kind` Namespace or CustomResourceDefinition, also what is deleted with it."""
+    created_by: str | None = Field(default=None, min_length=1, max_length=512)
+    """Who creates it. The API server refuses anyone but the caller, and any later change."""
+
+
+class GateWaiverStatus(Model):
+    created_by: str | None = None
+    """Who created it, if `spec.createdBy` does not say and the webhook saw the request."""
 
 
 class GateWaiver(Authored):
@@ -44,3 +51,9 @@ class GateWaiver(Authored):
     metadata: Metadata
     spec: GateWaiverSpec
     """What is waived, why, and until when."""
+    status: GateWaiverStatus | None = None
+    """What Holdfast knows of it. Only the leading controller writes this."""
+
+    @property
+    def creator(self) -> str | None:
+        return self.spec.created_by or (self.status.created_by if self.status else None)

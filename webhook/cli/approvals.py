@@ -26,7 +26,7 @@ def answer(
         )
     if len(reason) > MAX_REASON_LENGTH:
         raise CommandError(f"--reason must be at most {MAX_REASON_LENGTH} characters")
-    user = _own_user(session)
+    user = own_user(session)
     spec = {"run": run, "decision": decision, "user": user} | ({"reason": reason} if reason else {})
     created = _create(session, {"metadata": {"generateName": f"{run}-"}, "spec": spec})
     if output is Format.JSON:
@@ -39,7 +39,7 @@ def answer(
     session.name_cluster()
 
 
-def _own_user(session: Session) -> Json:
+def own_user(session: Session) -> Json:
     """As the API server knows the caller, which a kubeconfig does not tell."""
     user = dig(session.client.create(OWN_USER_REVIEWS, {}), "status", "userInfo", default={})
     return {"username": user.get("username", ""), "groups": user.get("groups", [])}

@@ -34,7 +34,8 @@ _AGGREGATE_TO = f"{_RBAC}/aggregate-to-"
 
 
 def always() -> list[Json]:
-    return [*_for_admins(), *_for_built_in_roles(), *_for_the_gate_account(), *_while_disabled(), *_for_approvers()]
+    roles = [*_for_admins(), *_for_built_in_roles(), *_for_the_gate_account()]
+    return [*roles, *_while_disabled(), *_for_approvers(), *_for_waivers()]
 
 
 def with_teams() -> list[Json]:
@@ -127,16 +128,36 @@ def _for_approvers() -> list[Json]:
             "a GateApproval has no finalizers and no owners"
         ),
     }
+    # The right comes last, so that it is never there without its limit.
+    return [
+        *_enforced(name, _constraints(APPROVALS, ["CREATE"]), rules),
+        *_for_everyone("holdfast-approve", _rule(["create"], APPROVALS)),
+    ]
+
+
+def _for_waivers() -> list[Json]:
+    """The record believes `createdBy`, so it must hold while Holdfast is down or disabled too."""
+    rules = {
+        "oldObject != null || object.spec.?createdBy.orValue(request.userInfo.username) == request.userInfo.username": (
+            "spec.createdBy must be your own name, as `kubectl auth whoami` shows it"
+        ),
+        "oldObject == null || object.spec.?createdBy.orValue('') == oldObject.spec.?createdBy.orValue('')": (
+            "spec.createdBy never changes"
+        ),
+    }
+    return _enforced(f"waivers.{names.GROUP}", _constraints(WAIVERS, ["CREATE", "UPDATE"]), rules)
+
+
+def _enforced(name: str, constraints: Json, rules: dict[str, str]) -> list[Json]:
+    """`rules` has the message for each expression."""
     policy = {
         "failurePolicy": "Fail",
-        "matchConstraints": _constraints(APPROVALS, ["CREATE"]),
+        "matchConstraints": constraints,
         "validations": [{"expression": rule, "message": text, "reason": "Forbidden"} for rule, text in rules.items()],
     }
-    # The right comes last, so that it is never there without its limit.
     return [
         _object(_ADMISSION_POLICIES, name, spec=policy),
         _object(_ADMISSION_POLICY_BINDINGS, name, spec={"policyName": name, "validationActions": ["Deny"]}),
-        *_for_everyone("holdfast-approve", _rule(["create"], APPROVALS)),
     ]
 
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
+from webhook.api import names
 from webhook.api.policy import Failure
 from webhook.api.reference import PolicyRef
 from webhook.api.run import Phase, Target
+from webhook.api.waiver import GateWaiver
 
 MAX_MESSAGE_LENGTH = 1024
 """The API server refuses a Kubernetes Event with a longer note."""
@@ -45,6 +47,10 @@ class Event:
     policy_uid: str = ""
     phase: Phase | None = None
     run: str = ""
+    check: str = ""
+    user: str = ""
+    """Who approved or rejected."""
+    waiver: GateWaiver | None = None
     request: RequestInfo | None = None
     result: str = ""
     """The review's verdict, the finding's effect, or the result of the check, Job or run."""
@@ -62,3 +68,9 @@ class Event:
 class Sink(Protocol):
     def record(self, event: Event) -> None:
         """Must not block: a request may be waiting."""
+
+
+def policy_as_target(ref: PolicyRef, uid: str) -> Target:
+    return Target(
+        group=names.GROUP, version=names.VERSION, kind=ref.kind, namespace=ref.namespace, name=ref.name, uid=uid
+    )

@@ -35,6 +35,13 @@ job_seconds = Histogram(
     "holdfast_job_duration_seconds", "Time that Job checks took.", ["policy", "result"], buckets=_SLOW
 )
 reconcile_errors = Counter("holdfast_reconcile_errors", "Reconciles that failed and will be retried.", ["loop"])
+notifications_sent = Counter("holdfast_notifications_sent", "Notifications that a receiver took.", ["destination"])
+notification_failures = Counter(
+    "holdfast_notification_failures", "Tries at sending a notification that failed.", ["destination"]
+)
+notifications_dropped = Counter(
+    "holdfast_notifications_dropped", "Notifications that will never be sent.", ["destination", "reason"]
+)
 
 Samples = Iterable[tuple[Sequence[str], float]]
 
@@ -50,6 +57,10 @@ GAUGES: dict[str, tuple[str, list[str]]] = {
     "holdfast_jobs": ("Job checks that have a live Job, or are queued for one.", ["state"]),
     "holdfast_policy_ready": ("Whether a policy is Ready.", ["policy"]),
     "holdfast_policy_failed_clusters": ("Clusters in which a policy's checks cannot run.", ["policy"]),
+    "holdfast_notifications_queued": ("Notifications that this process has yet to send.", ["destination"]),
+    "holdfast_waivers": ("Waivers that have not expired.", []),
+    "holdfast_approvals_waiting": ("Runs that wait for somebody's approval.", ["policy"]),
+    "holdfast_approval_wait_seconds": ("How long the oldest of those runs has waited.", ["policy"]),
 }
 
 

@@ -23,7 +23,7 @@ from webhook.meta.digest import digest
 from webhook.meta.objects import Json, uid_of
 from webhook.meta.text import shorten
 from webhook.meta.times import format_time
-from webhook.reporting.event import MAX_MESSAGE_LENGTH, Category, Event
+from webhook.reporting.event import MAX_MESSAGE_LENGTH, Category, Event, policy_as_target
 
 log = logging.getLogger(__name__)
 
@@ -174,12 +174,4 @@ class EventRecorder:
 
 
 def _policy_of(event: Event) -> Target:
-    ref = event.policy
-    return Target(
-        group=names.GROUP,
-        version=names.VERSION,
-        kind=ref.kind,
-        namespace=ref.namespace,
-        name=ref.name,
-        uid=event.policy_uid,
-    )
+    return policy_as_target(event.policy, event.policy_uid)

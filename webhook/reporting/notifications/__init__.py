@@ -1,0 +1,1 @@
+"""Telling the world outside the cluster: a policy's `notify`, and the record."""

@@ -1,0 +1,28 @@
+"""Where the record goes. It imports little, because gunicorn's master parses the flags and should stay small."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from urllib3.exceptions import LocationParseError
+from urllib3.util import Url, parse_url
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Record:
+    url: str | None = field(default=None, repr=False)
+    secret: str | None = None
+    """The name of a Secret in Holdfast's namespace."""
+
+
+NO_RECORD = Record()
+
+
+def parse_receiver(url: str) -> Url:
+    """Raises ValueError, which does not repeat the URL."""
+    with suppress(LocationParseError):
+        parts = parse_url(url.strip())
+        if parts.auth is not None:
+            raise ValueError("must not hold a user or a password")
+        if parts.scheme in ("http", "https") and parts.host:
+            return parts
+    raise ValueError("is not a valid http:// or https:// URL")
