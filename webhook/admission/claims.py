@@ -14,7 +14,7 @@ from webhook.policy.matching import Match
 
 def warn_if_in_use(match: Match, context: Context) -> Finding | None:
     """For a delete that is being admitted. It is only a warning, so Pods that cannot be read give none."""
-    if match.phase is not Phase.PRE_DELETE or kind_of(match.request.target) != CLAIM or not match.policy.enforces:
+    if match.phase is not Phase.PRE_DELETE or kind_of(match.request.target) != CLAIM or not match.enforces:
         return None
     try:
         pods = context.for_policy(match.policy.ref).select(Selection(*POD, namespace=match.target.namespace))

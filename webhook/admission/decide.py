@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
+from functools import partial
 
 from webhook.admission.claims import warn_if_in_use
 from webhook.admission.decision import Decision, Verdict, refusal
 from webhook.admission.judging import PendingRun, judge_policy, not_recorded
 from webhook.admission.settling import Settlement
 from webhook.admission.stored import StoredObjects
+from webhook.admission.suggestions import or_waive
 from webhook.api.waiver import GateWaiver
 from webhook.checks.context import Context
 from webhook.kube.errors import Busy, ReadError
@@ -41,18 +43,20 @@ def decide(
     A request that is being held is decided again and again, with the time when it came as `received_at`.
     """
     stored, runs = StoredObjects(targets, context.deadline), RunLookup(context, index)
-    judged = [judge_policy(called, request, waivers, context, stored=stored, called=True)] if called else []
+    judge = partial(judge_policy, request=request, waivers=waivers, context=context, stored=stored)
+    judged = [judge(called, called=True)] if called else []
     if not judged or judged[0].pending or judged[0].graces or Decision(judged[0].findings).verdict is not Verdict.ADMIT:
         for policy in policies():
             if called is None or _answers_with(policy, called, request):
-                judged.append(judge_policy(policy, request, waivers, context, stored=stored, called=False))
+                judged.append(judge(policy, called=False, only_enforced=called is not None))
+    own = judged[:1] if called else judged
     decision = Decision(
         findings=[found for judgement in judged for found in judgement.findings],
         checks_timed=[timing for judgement in judged for timing in judgement.checks_timed],
+        must_record=any(judgement.must_record for judgement in own),
     )
     pending = _within_cascade_limit(decision, [run for judgement in judged for run in judgement.pending])
-    gated = [match for judgement in judged for match in judgement.gated if match.policy.uses_runs]
-    own = judged[:1] if called else judged
+    gated = [match for judgement in judged for match in judgement.gated if match.uses_runs]
     records = [plan for judgement in own for plan in judgement.records]
 
     if gated and not request.dry_run:
@@ -78,7 +82,7 @@ def _answers_with(policy: Policy, called: Policy, request: Request) -> bool:
     """A policy that asks for another version of the object gets another review, and cannot be judged by this one."""
     kind = kind_of(request.target)
     same_version = kind not in policy.scope.kinds or policy.scope.version(kind) == called.scope.version(kind)
-    return policy.enforces and policy.ref != called.ref and same_version
+    return policy.may_deny and policy.ref != called.ref and same_version
 
 
 def _within_cascade_limit(decision: Decision, pending: list[PendingRun]) -> list[PendingRun]:
@@ -88,7 +92,7 @@ def _within_cascade_limit(decision: Decision, pending: list[PendingRun]) -> list
     match = min(contents.values(), key=lambda match: match.policy.ref)
     text = (
         f"needs a run, as do {len(contents) - 1} more before {match.parent} can go, and one request may "
-        f"start {MAX_CASCADE_RUNS}. Delete the contents first, or ask an admin to run: holdfast waive"
+        f"start {MAX_CASCADE_RUNS}. Delete the contents first{or_waive(match.policy)}"
     )
     decision.findings.append(refusal(match, text))
     return []

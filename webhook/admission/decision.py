@@ -27,6 +27,7 @@ class Effect(StrEnum):
     WARNED = "Warned"
     AUDITED = "Audited"
     WAIVED = "Waived"
+    NOT_WAIVED = "NotWaived"
     ROLLED_BACK = "RolledBack"
     TOLERATED = "Tolerated"
     FINISHING = "Finishing"
@@ -87,11 +88,10 @@ def finding(
 def refusal(
     match: Match, text: str, *, check: str = "", run: str = "", blocked: bool = False, busy: bool = False
 ) -> Finding:
-    """What a failure does under the policy's action. With `busy` there is no verdict yet, so the client waits."""
-    spec = match.policy.spec
-    if spec.action == "Audit":
+    """What a failure does under the match's action. With `busy` there is no verdict yet, so the client waits."""
+    if match.action == "Audit":
         effect = Effect.AUDITED
-    elif spec.action == "Warn" or (match.request.dry_run and spec.on_dry_run == "Warn"):
+    elif match.action == "Warn" or (match.request.dry_run and match.policy.spec.on_dry_run == "Warn"):
         effect = Effect.WARNED
     else:
         effect = Effect.WAITING if busy else Effect.DENIED
@@ -123,6 +123,8 @@ class Decision:
     """What must be noted in runs before the verdict is given, such as that a pass is used."""
     records: list[GateRun] = field(default_factory=list)
     """Post-delete runs to create, or to renew if they exist, before admitting."""
+    must_record: bool = False
+    """Whether the delete is kept back if its post-delete runs cannot be stored. Only the action Deny does that."""
     keys: set[str] = field(default_factory=set)
     """The keys of the runs whose progress could change the verdict."""
     disputed: bool = False

@@ -72,7 +72,7 @@ def find_grace(
 ) -> Grace | None:
     """None if there is nothing to note, and nothing to go by. Raises ReadError and BusyError."""
     policy = match.policy
-    if not (check.grace and policy.release and policy.enforces):
+    if not (check.grace and policy.release and match.enforces):
         return None
     # A Namespace takes all of its members at once.
     if passing and (match.parent or match.request.dry_run or not check.may_fail_within_grace(context.now)):

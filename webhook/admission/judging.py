@@ -7,6 +7,7 @@ from itertools import groupby, takewhile
 from webhook.admission.decision import Effect, Finding, failure_text, finding, refusal
 from webhook.admission.grace import Grace, find_grace
 from webhook.admission.stored import StoredObjects
+from webhook.admission.suggestions import or_waive
 from webhook.api import names
 from webhook.api.reference import PolicyRef
 from webhook.api.run import GateRun, Phase, ReleaseRef, Result
@@ -22,7 +23,7 @@ from webhook.meta.times import format_duration, format_time
 from webhook.policy.compiled import Policy
 from webhook.policy.matching import Match, find_matches
 from webhook.policy.request import Request
-from webhook.policy.waivers import find_waiver
+from webhook.policy.waivers import find_waiver, lifts_until, why_not_lifted
 from webhook.runs.lookup import RunLookup
 from webhook.runs.planning import Plan, plan_record, plan_release_run, plan_run
 
@@ -46,6 +47,7 @@ class Judgement:
     pending: list[PendingRun] = field(default_factory=list)
     """Listed in a dry run too, though none is started."""
     records: list[Plan] = field(default_factory=list)
+    must_record: bool = False
     graces: list[Grace] = field(default_factory=list)
     """To note if the request is admitted."""
     checks_timed: list[tuple[PolicyRef, Phase, str, float]] = field(default_factory=list)
@@ -59,16 +61,21 @@ def judge_policy(
     *,
     stored: StoredObjects,
     called: bool,
+    only_enforced: bool = False,
 ) -> Judgement:
+    """`only_enforced` is for another policy's answer. A warning or an audit is left to this policy's own webhook."""
     context = context.for_policy(policy.ref)
     judge = _Judge(waivers, context, stored)
     try:
         matches = find_matches(policy, request, context, called=called)
     except ReadError as error:
-        judge.cannot_tell(policy, request, error)
+        match = Match.in_doubt(policy, _phase_in_doubt(policy, request), request)
+        if match.enforces or not only_enforced:
+            judge.cannot_tell(match, error)
     else:
         for match in matches:
-            judge.judge(match)
+            if match.enforces or not only_enforced:
+                judge.judge(match)
     return judge.judgement
 
 
@@ -80,18 +87,18 @@ class _Judge:
         self._context = context
         self._stored = stored
 
-    def cannot_tell(self, policy: Policy, request: Request, error: ReadError) -> None:
+    def cannot_tell(self, match: Match, error: ReadError) -> None:
         text, busy = f"cannot tell what this request affects: {error}", isinstance(error, Busy)
-        if request.operation == "DELETE" and Phase.PRE_DELETE not in policy.phases:
-            self._note(not_recorded(Match(policy, Phase.POST_DELETE, request), text, busy=busy))
-            return
-        match = Match(policy, Phase.PRE_DELETE if request.operation == "DELETE" else Phase.PRE_DEPLOY, request)
-        if not self._is_waived(match, ""):
+        if match.phase is Phase.POST_DELETE:
+            self.judgement.must_record |= match.enforces
+            self._note(not_recorded(match, text, busy=busy))
+        elif not self._is_waived(match, ""):
             self._note(refusal(match, text, blocked=True, busy=busy))
 
     def judge(self, match: Match) -> None:
         policy = match.policy
         if match.phase is Phase.POST_DELETE:
+            self.judgement.must_record |= match.enforces
             self._plan_record(match)
         elif policy.scope.home and match.parent and self._is_waived(match, ""):
             return  # before any expression, or a costly one could use up the time of an admin's Namespace delete
@@ -101,19 +108,25 @@ class _Judge:
         elif not self._is_waived(match, ""):
             text = (
                 f"is sticky: this change would take {match.target} out of its gate. "
-                "Leave the labels as they are, or ask an admin to run: holdfast waive"
+                f"Leave the labels as they are{or_waive(policy)}"
                 if match.leaving
                 else f"does not compile, so its gate is shut: {policy.problems[0]}"
             )
             self._note(refusal(match, text))
+            self._explain_limits(match, "")
 
     def _is_waived(self, match: Match, check: str) -> bool:
         """Each use of a waiver is noted."""
         if waiver := find_waiver(self._waivers, match, check, self._context.now):
-            until = format_time(waiver.spec.expires_at)
+            until = format_time(lifts_until(waiver, match.policy.waiver_limits, self._context.now))
             text = f"is waived by GateWaiver {waiver.metadata.name} until {until}: {waiver.spec.reason}"
             self._note(finding(Effect.WAIVED, match, text, check=check))
         return waiver is not None
+
+    def _explain_limits(self, match: Match, check: str) -> None:
+        """Whoever made a waiver and is still kept out needs to know why."""
+        if match.enforces and (text := why_not_lifted(self._waivers, match, check, self._context.now)):
+            self._note(finding(Effect.NOT_WAIVED, match, text, check=check))
 
     def _unless_rolled_back(self, match: Match, checks: list[CompiledCheck]) -> list[CompiledCheck]:
         """Those of the checks that are left to judge."""
@@ -157,10 +170,12 @@ class _Judge:
                 continue
             outcome = settled or self._outcome(match, check, variables)
             applies, busy = True, busy or outcome.busy
+            if not outcome.admits:
+                self._explain_limits(match, check.name)
             if outcome.admits and outcome.message:
                 text = f"passed only because of onError: Pass: {outcome.message}"
                 self._note(finding(Effect.TOLERATED, match, text, check=check.name, blocked=True))
-            if check.takes_time and match.policy.enforces and not (settled or outcome.busy):
+            if check.takes_time and match.enforces and not (settled or outcome.busy):
                 slow.append(check)
                 if not (check.remembered or outcome.admits):
                     unmet[check.name] = outcome
@@ -283,8 +298,14 @@ class _Judge:
 
 def not_recorded(match: Match, text: str, *, busy: bool = False) -> Finding:
     """The delete waits for a busy API server, because the object is about to be gone and nothing would ask again."""
-    effect = Effect.WAITING if busy and match.policy.enforces else Effect.NOT_RECORDED
+    effect = Effect.WAITING if busy and match.enforces else Effect.NOT_RECORDED
     return finding(effect, match, text, blocked=busy)
+
+
+def _phase_in_doubt(policy: Policy, request: Request) -> Phase:
+    if request.operation != "DELETE":
+        return Phase.PRE_DEPLOY
+    return Phase.PRE_DELETE if Phase.PRE_DELETE in policy.phases else Phase.POST_DELETE
 
 
 def _applicable(match: Match) -> list[CompiledCheck]:

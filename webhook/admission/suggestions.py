@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from webhook.api.run import GateRun, Target
+from webhook.policy.compiled import Policy
 
 
 def how_to_rerun(run: GateRun) -> str:
@@ -35,3 +36,8 @@ def how_to_follow(targets: Iterable[Target]) -> str:
 def _namespace_with_results(target: Target) -> str:
     """A Namespace that is only being created cannot hold any yet."""
     return target.own_namespace if target.uid else target.namespace
+
+
+def or_waive(policy: Policy) -> str:
+    """Continues a sentence that says what else to do."""
+    return ", or ask an admin to run: holdfast waive" if policy.waiver_limits.allowed else ""

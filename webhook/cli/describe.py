@@ -1,6 +1,6 @@
 """Runs and waivers in words, as `status`, `wait`, `waive` and `rerun` show them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -36,6 +36,8 @@ class RunView:
     logs: Mapping[tuple[str, str], str] = field(default_factory=dict)
     """Of running Jobs, by run and check."""
     unreadable_logs: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    unwaivable: Collection[str] = ()
+    """The policies that allow no waivers."""
 
     def lines(self, run: GateRun) -> Iterator[Line]:
         spec, status = run.spec, run.status
@@ -69,7 +71,7 @@ class RunView:
             yield hint("retry", self.about("rerun", run.name, spec.target))
         if current and current.approval:
             yield from () if status.result.final else self._how_to_answer(run)
-        elif spec.phase.gates and not self.for_team:
+        elif spec.phase.gates and not self.for_team and spec.policy not in self.unwaivable:
             name = current.name if current else ""
             arguments = waive_arguments(spec.policy, spec.target, name, whole_release=spec.release is not None)
             yield hint("bypass", self.command("holdfast", *arguments))

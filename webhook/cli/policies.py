@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from webhook.api.policy import PolicyMatch
+from webhook.api.policy import Override, PolicyMatch, WaiverLimits
 from webhook.api.reference import PolicyRef
 from webhook.checks.location import Location
 from webhook.cli.session import Session
@@ -37,6 +37,14 @@ def scope_of(policy: Json, system_namespace: str) -> Scope:
     """Compiles nothing but the match, which is quick, and works for a policy whose checks are broken."""
     match = PolicyMatch.model_validate(dig(policy, "spec", "match"))
     return Scope(match, system_namespace, Location(), PolicyRef.of(policy).namespace)
+
+
+def overrides_of(policy: Json) -> list[Override]:
+    return [Override.model_validate(override) for override in dig(policy, "spec", "overrides", default=())]
+
+
+def waiver_limits_of(policy: Json) -> WaiverLimits:
+    return WaiverLimits.model_validate(dig(policy, "spec", "waivers", default={}))
 
 
 def may_gate(scope: Scope, named: NamedObject) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from webhook.api.check import Check
-from webhook.api.policy import CHECK_LISTS, GateSpec
+from webhook.api.policy import CHECK_LISTS, GatePolicySpec, GateSpec
 from webhook.api.run import Phase
 from webhook.checks.check import CompiledCheck
 from webhook.checks.kinds import timeout_path
@@ -23,9 +23,9 @@ _MAP_IN_ANY_ORDER = re.compile(
 
 
 def advise(policy: Policy) -> list[FieldError]:
-    warnings = [*policy.warnings, *_about_policy(policy)]
+    warnings = [*policy.warnings, *_about_policy(policy), *_about_overrides(policy)]
     for phase, field in CHECK_LISTS.items():
-        if phase.gates and policy.enforces:
+        if phase.gates and policy.may_deny:
             warnings += _about_timeouts(policy, phase)
         for index, check in enumerate(policy.checks[phase]):
             warnings += (
@@ -42,7 +42,7 @@ def _about_policy(policy: Policy) -> Iterator[FieldError]:
     wide = not (scope.namespaces or scope.names or scope.namespace_selector or scope.object_selector)
     if wide and spec.failure_policy == "Fail" and scope.kinds & {POD, ("", "Node"), ("coordination.k8s.io", "Lease")}:
         yield FieldError(resources, "while Holdfast is down, this refuses such writes in the whole cluster; narrow it")
-    if not policy.enforces and spec.failure_policy == "Fail":
+    if spec.action != "Deny" and spec.failure_policy == "Fail":
         text = f"{spec.action} still refuses requests while Holdfast is down, unless failurePolicy is Ignore"
         yield FieldError(("spec", "action"), text)
     if spec.pre_delete_checks and not spec.deletion_protection:
@@ -51,6 +51,18 @@ def _about_policy(policy: Policy) -> Iterator[FieldError]:
     if spec.post_delete_checks and scope.home:
         text = "these cannot run once the Namespace goes, because the Gate and its account go with it"
         yield FieldError(("spec", "postDeleteChecks"), f"{text}; for that, ask an admin for a GatePolicy")
+
+
+def _about_overrides(policy: Policy) -> Iterator[FieldError]:
+    taken: set[str] = set()
+    for index, override in enumerate(policy.spec.overrides if isinstance(policy.spec, GatePolicySpec) else ()):
+        for position, name in enumerate(override.namespaces):
+            path = ("spec", "overrides", index, "namespaces", position)
+            if name in taken:
+                yield FieldError(path, f"an earlier override names {name}, and the first that matches counts")
+            elif not policy.scope.may_gate_in(name):
+                yield FieldError(path, f"this policy does not match namespace {name}")
+        taken.update(() if override.namespace_selector else override.namespaces)
 
 
 def _about_timeouts(policy: Policy, phase: Phase) -> Iterator[FieldError]:
@@ -89,7 +101,7 @@ def _about_check(policy: Policy, phase: Phase, check: CompiledCheck) -> Iterator
         yield from _about_delete_check(policy.spec, phase, check.source)
     if len(check.source.evaluate_cel) > 1:
         yield ("evaluateCEL",), "one true rule is enough to pass; use require if all must hold"
-    if check.field and check.remembered and phase.gates and not policy.enforces:
+    if check.field and check.remembered and phase.gates and not policy.may_deny:
         yield (check.field,), f"this {check.noun} never runs, because the action is {policy.spec.action}"
     scope = policy.scope
     if check.leaves in scope.kinds and phase is not Phase.PRE_DEPLOY and not (scope.object_selector or scope.names):

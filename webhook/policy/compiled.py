@@ -8,7 +8,16 @@ from pydantic import ValidationError
 from webhook.api import names
 from webhook.api.check import Check
 from webhook.api.crds import schema_of
-from webhook.api.policy import CHECK_LISTS, Gate, GateMatch, GatePolicy, GatePolicySpec, GateSpec, PolicyMatch
+from webhook.api.policy import (
+    CHECK_LISTS,
+    Gate,
+    GateMatch,
+    GatePolicy,
+    GatePolicySpec,
+    GateSpec,
+    PolicyMatch,
+    WaiverLimits,
+)
 from webhook.api.reference import PolicyRef
 from webhook.api.run import Phase
 from webhook.checks.check import CompiledCheck
@@ -21,6 +30,7 @@ from webhook.languages.cel import Template, VariableScope
 from webhook.languages.errors import EvaluationError, UnreadError
 from webhook.meta.digest import digest
 from webhook.meta.objects import Json, dig, name_of, uid_of
+from webhook.policy.actions import Actions
 from webhook.policy.confinement import confine
 from webhook.policy.identities import own_namespaces
 from webhook.policy.release import ReleaseTemplate, check_release
@@ -70,6 +80,10 @@ class Policy:
         if not (self.phases or self.sticky or self.problems):
             location.report(f"has no checks: add one of {', '.join(CHECK_LISTS.values())}")
         self.scope = Scope(spec.match, system_namespace, location.at("match"), home)
+        self.actions = Actions(spec, location)
+        self.waiver_limits = (isinstance(spec, GatePolicySpec) and spec.waivers) or WaiverLimits()
+        if self.waiver_limits.max_duration == timedelta():
+            location.at("waivers", "maxDuration").report("must be more than 0s; to refuse waivers, set allowed: false")
         self.revisions = Revisions(
             _pointers(spec.ignore_fields, location.at("ignoreFields")),
             _pointers(spec.include_fields, location.at("includeFields"), only_metadata=True),
@@ -84,7 +98,7 @@ class Policy:
         self.release = ReleaseTemplate(spec.release, location.at("release")) if spec.release else None
         if spec.release:
             check_release(spec.release, self.scope.kinds, self.checks, location.at("release"))
-        self.uses_runs = self.enforces and any(
+        self.uses_runs = self.may_deny and any(
             check.takes_time for phase in Phase if phase.gates for check in self.checks[phase]
         )
         """Whether a request may have to wait for a run of this policy."""
@@ -135,8 +149,9 @@ class Policy:
         return [problem for problem in self.problems if isinstance(problem, MissingTemplateError)]
 
     @property
-    def enforces(self) -> bool:
-        return self.spec.action == "Deny"
+    def may_deny(self) -> bool:
+        """In some namespace. What a failure does to one request is its Match's `action`."""
+        return "Deny" in self.actions.used
 
     @property
     def tracks_deploys(self) -> bool:
@@ -193,12 +208,10 @@ def _parse(obj: Json, root: Location) -> GateSpec:
     except ValidationError as error:
         root.problems.extend(validation_problems(error, schema_of(model)))
     # Keep what says whom to deny, and how: an Audit policy must not start denying because it is broken.
-    salvage = {
-        name: dig(obj, "spec", name) for name in ("match", "action", "onDryRun", "failurePolicy", "deletionProtection")
-    }
-    for attempt in (salvage, {"match": salvage["match"]}):
+    basics = ("match", "action", "onDryRun", "failurePolicy", "deletionProtection")
+    for fields in ((*basics, "overrides", "waivers"), basics, ("match",)):
         with suppress(ValidationError):
-            return spec.model_validate(attempt)
+            return spec.model_validate({name: dig(obj, "spec", name) for name in fields})
     return spec.model_construct(match=match.model_construct(resources=[]))  # type: ignore[call-arg]
 
 

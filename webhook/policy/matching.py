@@ -1,9 +1,10 @@
 """What a request puts before a policy: the object itself, or everything that would go with it."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from webhook.api.policy import Action
 from webhook.api.run import Phase, Target
 from webhook.checks.context import Context, Variables
 from webhook.checks.own_objects import finding_runs, is_own
@@ -22,6 +23,7 @@ from webhook.meta.objects import (
     labels_of,
     name_of,
     namespace_of,
+    own_namespace,
 )
 from webhook.policy import identities
 from webhook.policy.compiled import Policy
@@ -41,6 +43,27 @@ class Match:
     """The Namespace or CRD that the request itself is about."""
     leaving: bool = False
     """The request takes the object out of a sticky match."""
+    override: Action | None = None
+    """The action in the target's namespace, if that is not the policy's own."""
+
+    @classmethod
+    def in_doubt(cls, policy: Policy, phase: Phase, request: Request) -> "Match":
+        """For a request of which it cannot be told what it affects. A CRD's objects may be in any namespace."""
+        anywhere = kind_of(request.target) == CRD and policy.may_deny
+        action = "Deny" if anywhere else policy.actions.strictest_in(own_namespace(request.target))
+        return cls(policy, phase, request, override=action)
+
+    @property
+    def action(self) -> Action:
+        return self.override or self.policy.actions.default
+
+    @property
+    def enforces(self) -> bool:
+        return self.action == "Deny"
+
+    @property
+    def uses_runs(self) -> bool:
+        return self.enforces and self.policy.uses_runs
 
     @cached_property
     def target(self) -> Target:
@@ -82,7 +105,17 @@ def find_matches(policy: Policy, request: Request, context: Context, *, called: 
         raise ReadError(reason)
     if matches and is_matched_kind:
         context.require_get(kind_of(request.target))
-    return matches
+    return [_overridden(match, request, context) for match in matches]
+
+
+def _overridden(match: Match, request: Request, context: Context) -> Match:
+    def labels(name: str) -> Mapping[str, str]:
+        # A Namespace's stored labels count, so that an update cannot choose the action that it is judged under.
+        is_namespace = kind_of(request.target) == NAMESPACE
+        return labels_of((request.old_target or request.target) if is_namespace else _namespace(name, context))
+
+    action = match.policy.actions.in_namespace(match.target.own_namespace, labels)
+    return match if action == match.action else replace(match, override=action)
 
 
 def namespace_labels_from(context: Context) -> NamespaceLabels:

@@ -34,8 +34,10 @@ class Scope:
         self.names = frozenset(match.names)
         wide = match if isinstance(match, PolicyMatch) and not home else None
         self.namespaces = tuple(wide.namespaces) if wide else (home,)
-        self.object_selector = _selector(match.object_selector, location.at("objectSelector"))
-        self.namespace_selector = _selector(wide.namespace_selector if wide else None, location.at("namespaceSelector"))
+        self.object_selector = compile_selector(match.object_selector, location.at("objectSelector"))
+        self.namespace_selector = compile_selector(
+            wide.namespace_selector if wide else None, location.at("namespaceSelector")
+        )
         spared = (*own_namespaces(system_namespace), *(() if self._names_kube_system() else (_KUBE_SYSTEM,)))
         self.namespace_names: Selector = (
             Requirement(names.NAMESPACE_NAME_LABEL, "NotIn", spared),
@@ -91,7 +93,7 @@ class Scope:
         return labels is None or selects(self.namespace_selector, {**labels, **identity})
 
 
-def _selector(selector: LabelSelector | None, location: Location) -> Selector:
+def compile_selector(selector: LabelSelector | None, location: Location) -> Selector:
     if selector is None:
         return ()
     # A selector that cannot be read matches nothing: matching everything would turn one typo into an outage.

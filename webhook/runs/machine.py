@@ -133,7 +133,9 @@ class RunMachine:
     def _advance_check(self, check: CompiledCheck, policy: Policy, step: Step) -> Progress[CheckStatus]:
         run = step.run
         waivable = run.spec.phase.gates and policy.is_waivable(run.spec.phase, check.name)
-        if waivable and (waiver := find_waiver_of_run(self._waivers(), run, check.name, step.now)):
+        if waivable and (
+            waiver := find_waiver_of_run(self._waivers(), run, check.name, policy.waiver_limits, step.now)
+        ):
             raise RunEndedError(Result.CANCELLED, f"check {check.name} is waived by GateWaiver {waiver.metadata.name}")
         if inherited := self._inherit(step):
             return inherited

@@ -10,6 +10,7 @@ from functools import partial
 
 from webhook.admission.decide import decide
 from webhook.admission.decision import Decision, Effect, Finding, Verdict
+from webhook.admission.suggestions import or_waive
 from webhook.api.reference import PolicyRef
 from webhook.checks.context import Context, Environment
 from webhook.kube.errors import ApiError
@@ -231,7 +232,7 @@ class AdmissionHandler:
             decision = decision if live is None else judge(live)
         if decision.having(Effect.DENIED) and deadline.passed and not had_time:
             raise RetryLaterError("too little of the request's time was left to judge its checks")
-        if decision.having(Effect.NOT_RECORDED) and deadline.passed and policy.enforces:
+        if decision.having(Effect.NOT_RECORDED) and deadline.passed and decision.must_record:
             raise RetryLaterError("the request's time ran out before its postDeleteChecks were recorded")
         return decision
 
@@ -241,13 +242,13 @@ class AdmissionHandler:
             self._runs.record(decision.records, self._clock(), deadline)
             return
         except TooManyRunsError as error:
-            effect = Effect.DENIED if policy.enforces else Effect.NOT_RECORDED
+            effect = Effect.DENIED if decision.must_record else Effect.NOT_RECORDED
             text = (
                 f"cannot record its postDeleteChecks: {error}. Delete fewer objects at once and let their checks "
-                "finish, or ask an admin to run: holdfast waive"
+                f"finish{or_waive(policy)}"
             )
         except ApiError as error:
-            if error.conflict or error.object_missing or (error.transient and policy.enforces):
+            if error.conflict or error.object_missing or (error.transient and decision.must_record):
                 raise
             effect, text = Effect.NOT_RECORDED, f"will not run its postDeleteChecks: {error}"
         spec = decision.records[0].spec

@@ -49,7 +49,7 @@ class VersionCheck:
                 f"judges {target.kind} in version {wanted}, and is not registered for that version yet. "
                 "If this lasts, Holdfast's controller is not running"
             )
-        if policy and not policy.enforces:
+        if policy and policy.actions.strictest_in(target.own_namespace) != "Deny":
             return Answer(Verdict.ADMIT)
         message = f"policy {call.policy} {problem}. Nothing has been changed, and it is safe to repeat this command."
         return Answer(Verdict.WAIT, message, retry_after=_RETRY_AFTER)

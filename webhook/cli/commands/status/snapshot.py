@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from webhook.api.names import SYSTEM_NAMESPACE
-from webhook.api.policy import MAX_RECENT_FAILURES, FailedCluster, Failure, GatePolicyStatus
+from webhook.api.policy import MAX_RECENT_FAILURES, FailedCluster, Failure, GatePolicyStatus, Override, WaiverLimits
 from webhook.api.run import GateRun, Target
 from webhook.api.waiver import GateWaiver, WaiverTarget
 from webhook.cli import json_output
-from webhook.cli.policies import may_gate, name_in_commands, scope_of
+from webhook.cli.policies import may_gate, name_in_commands, overrides_of, scope_of, waiver_limits_of
 from webhook.cli.releases import Membership
 from webhook.cli.session import oldest_first
 from webhook.cli.targets import NamedObject
@@ -27,6 +27,8 @@ class PolicySummary:
 
     name: str
     action: str
+    overrides: list[Override]
+    waiver_limits: WaiverLimits
     edited: bool
     """Since it was created, so its action may once have been another."""
     scope: Scope
@@ -46,6 +48,8 @@ class PolicySummary:
         return cls(
             name=name_in_commands(obj),
             action=dig(obj, "spec", "action", default="Deny"),
+            overrides=overrides_of(obj),
+            waiver_limits=waiver_limits_of(obj),
             edited=dig(obj, "metadata", "generation") != 1,
             scope=scope_of(obj, system_namespace),
             protected=dig(obj, "spec", "deletionProtection", default=obj["kind"] == "Gate"),
@@ -56,6 +60,10 @@ class PolicySummary:
             failures=status.recent_failures,
         )
 
+    @property
+    def may_deny(self) -> bool:
+        return "Deny" in (self.action, *(override.action for override in self.overrides))
+
     def may_have_dropped_failures(self, since: datetime) -> bool:
         """Its status holds only the last few."""
         return len(self.failures) >= MAX_RECENT_FAILURES and all(failure.time > since for failure in self.failures)
@@ -64,6 +72,10 @@ class PolicySummary:
         return {
             "name": self.name,
             "action": self.action,
+            "overrides": [
+                override.model_dump(mode="json", by_alias=True, exclude_defaults=True) for override in self.overrides
+            ],
+            "waivers": self.waiver_limits.to_json(),
             "ready": self.ready,
             "reason": self.reason,
             "message": self.message,

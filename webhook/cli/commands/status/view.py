@@ -1,15 +1,18 @@
 """A Snapshot for people: what is blocked, why, and what to type next, in that order."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import timedelta
 
-from webhook.api.policy import Failure
+from webhook.api.policy import Failure, Override
 from webhook.api.run import GateRun
 from webhook.cli.commands.status.snapshot import PolicySummary, Snapshot
 from webhook.cli.describe import BRIEF_MESSAGE, WHEN, RunView, styled, waive_arguments, waived
 from webhook.cli.terminal import BAD, BUSY, COMMAND, GOOD, QUIET, STRONG, Command, Line, Part, aside, hint, line, quoted
+from webhook.meta.labels import Selector, format_selector
 from webhook.meta.text import shorten
 from webhook.meta.times import format_age
+from webhook.policy.waivers import describe_limits
 
 _RECENT = timedelta(hours=1)
 _BRIEF_FAILURES = 5
@@ -27,6 +30,7 @@ class View:
             detailed=self._detailed,
             bars=bars,
             for_team=snapshot.for_team,
+            unwaivable={policy.name for policy in snapshot.policies if not policy.waiver_limits.allowed},
             logs=snapshot.logs,
             unreadable_logs=snapshot.unreadable_logs,
         )
@@ -116,8 +120,8 @@ class View:
             return
         if failure.run in self._snapshot.latest_runs:
             yield from self._run_view.next_steps(self._snapshot.latest_runs[failure.run])
-        elif not failure.run and policy and action == policy.action == "Deny" and not self._snapshot.for_team:
-            arguments = waive_arguments(policy.name, failure.target, failure.check, whole_release=False)
+        elif not failure.run and action == "Deny" and _can_be_bypassed(policy) and not self._snapshot.for_team:
+            arguments = waive_arguments(name, failure.target, failure.check, whole_release=False)
             yield hint("bypass", self._command("holdfast", *arguments))
 
     def _waivers(self) -> Iterator[Line]:
@@ -140,10 +144,26 @@ class View:
                 f"  {policy.action:<5}  {kinds}{where}",
                 *[aside(["protected from deletion"])] * policy.protected,
             )
+            for override in policy.overrides:
+                yield line(f"    {override.action} in {_where(override)}")
+            if limits := describe_limits(policy.waiver_limits):
+                yield line(f"    {limits}")
             if not policy.ready and not self._snapshot.disabled:
                 yield from quoted("    ", f"{policy.reason}: {policy.message}")
             for failed in policy.failed_clusters:
                 yield line((f"    checks cannot run in {failed.cluster_ref.name}: ", BAD), failed.failure_message)
+
+
+def _where(override: Override) -> str:
+    listed = shorten(", ".join(override.namespaces), 60)
+    selector: Selector = ()
+    with suppress(ValueError):  # the policy is then not Ready, and says why
+        selector = override.namespace_selector.to_selector() if override.namespace_selector else ()
+    return f"{listed or 'namespaces'} labelled {format_selector(selector)}" if selector else listed or "every namespace"
+
+
+def _can_be_bypassed(policy: PolicySummary | None) -> bool:
+    return policy is not None and policy.may_deny and policy.waiver_limits.allowed
 
 
 def _action_taken(policy: PolicySummary | None, failure: Failure) -> str | None:
@@ -154,4 +174,4 @@ def _action_taken(policy: PolicySummary | None, failure: Failure) -> str | None:
         return _ACTION_OF_EFFECT.get(failure.effect)
     if failure.run:  # only Deny starts runs before a request
         return "Deny"
-    return None if policy is None or policy.edited else policy.action
+    return None if policy is None or policy.edited or policy.overrides else policy.action

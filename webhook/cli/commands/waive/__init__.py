@@ -47,7 +47,7 @@ def main(
     """Let requests past a gate for a while. Each use is recorded."""
     from webhook.api.reference import PolicyRef
     from webhook.cli import json_output, targets, terminal
-    from webhook.cli.commands.waive.waiver import build_waiver, confirmation, not_lifted, parse_phase
+    from webhook.cli.commands.waive.waiver import beyond_limits, build_waiver, confirmation, not_lifted, parse_phase
     from webhook.cli.policies import list_gates
     from webhook.cli.session import open_session
     from webhook.kube.resources import POLICIES, WAIVERS
@@ -72,10 +72,11 @@ def main(
             phases=[parse_phase(phase) for phase in phases or ()],
             users=users or (),
         )
+        limited = beyond_limits(policies, policy, length)
         session.client.create(WAIVERS, waiver.to_json(), strict=True)
         if output is Format.JSON:
             terminal.show_json(json_output.of_waiver(waiver))
         else:
             terminal.show(confirmation(waiver, length, session.command))
-        terminal.show(not_lifted(session, waiver, policies), stderr=True)
+        terminal.show([*limited, *not_lifted(session, waiver, policies)], stderr=True)
         session.name_cluster()

@@ -10,17 +10,19 @@ from webhook.api.policy import CHECK_LISTS
 from webhook.api.run import Phase
 from webhook.api.waiver import GateWaiver
 from webhook.cli.describe import waived
-from webhook.cli.policies import compile_policy, name_in_commands, scope_of
+from webhook.cli.policies import compile_policy, name_in_commands, scope_of, waiver_limits_of
 from webhook.cli.session import CommandError, Session, nearest
 from webhook.cli.targets import NamedObject
 from webhook.cli.terminal import BAD, COMMAND, STRONG, Command, Line, line
 from webhook.kube.errors import ApiError
 from webhook.meta.objects import CRD, NAMESPACE, Json, dig
 from webhook.meta.times import format_duration, format_time
+from webhook.policy.waivers import describe_limits
 
 MAX_REASON_LENGTH = 1024
 # No request starts the checks after a deploy, so there is nothing for a waiver to let past.
 _WAIVABLE = (Phase.PRE_DEPLOY, Phase.PRE_DELETE, Phase.POST_DELETE)
+_STILL = {True: "applies again after that", False: "still applies"}
 
 
 def parse_phase(text: str) -> Phase:
@@ -71,6 +73,19 @@ def build_waiver(
     return GateWaiver.model_validate(
         {"apiVersion": names.API_VERSION, "kind": "GateWaiver", "metadata": {"name": name}, "spec": spec}
     )
+
+
+def beyond_limits(policies: Sequence[Json], policy: str, length: timedelta) -> list[Line]:
+    """For `*`, the policies that it does not lift for its whole length. Raises CommandError for a named policy."""
+    lines = []
+    for obj in (obj for obj in policies if policy in ("*", name_in_commands(obj))):
+        limits, name = waiver_limits_of(obj), name_in_commands(obj)
+        if limits.allowed and length <= (limits.max_duration or length):
+            continue
+        if policy != "*":
+            raise CommandError(f"policy {name} {describe_limits(limits)}")
+        lines.append(line((f"Policy {name} {describe_limits(limits)}, and {_STILL[limits.allowed]}.", BAD)))
+    return lines
 
 
 def confirmation(waiver: GateWaiver, length: timedelta, command: Command) -> list[Line]:
