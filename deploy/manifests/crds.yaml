@@ -323,6 +323,64 @@ spec:
                 - Deny
                 - Warn
                 type: string
+              overrides:
+                description: Another `action` for some namespaces. The first that matches counts.
+                items:
+                  properties:
+                    action:
+                      description: What a failure does there, in place of the policy's `action`.
+                      enum:
+                      - Deny
+                      - Warn
+                      - Audit
+                      type: string
+                    namespaceSelector:
+                      description: Only in namespaces with these labels.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values.
+                          type: object
+                      type: object
+                    namespaces:
+                      description: Only in these namespaces. A Namespace counts as being in itself; other cluster-scoped objects
+                        are in none.
+                      items:
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        type: string
+                      maxItems: 256
+                      type: array
+                  required:
+                  - action
+                  type: object
+                maxItems: 32
+                type: array
               postDeleteChecks:
                 description: Run once a deleted object is really gone, and recorded in a GateRun.
                 items:
@@ -2550,6 +2608,17 @@ spec:
                   type: object
                 maxItems: 64
                 type: array
+              waivers:
+                description: Limits on the waivers that lift this policy. By default any waiver does, until it expires.
+                properties:
+                  allowed:
+                    description: 'Whether a waiver lifts this policy. That goes for a waiver of `*` too. Default: true.'
+                    type: boolean
+                  maxDuration:
+                    description: How long after its creation a waiver stops lifting this policy, whatever its `expiresAt`.
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                    type: string
+                type: object
             required:
             - match
             type: object
@@ -2606,7 +2675,7 @@ spec:
                       description: The cluster.
                       properties:
                         name:
-                          description: The name in a check's `clusters`, or `in-cluster`.
+                          description: The cluster's name, as a check lists or selects it, or `in-cluster`.
                           type: string
                       required:
                       - name
@@ -2622,6 +2691,17 @@ spec:
                   - clusterRef
                   - failureMessage
                   - lastFailureTime
+                  type: object
+                type: array
+              matchingClusters:
+                description: The clusters that the checks' selectors choose now. A selector with templates adds none.
+                items:
+                  properties:
+                    name:
+                      description: The cluster's name, as a check lists or selects it, or `in-cluster`.
+                      type: string
+                  required:
+                  - name
                   type: object
                 type: array
               observedGeneration:
@@ -6084,7 +6164,7 @@ spec:
                       description: The cluster.
                       properties:
                         name:
-                          description: The name in a check's `clusters`, or `in-cluster`.
+                          description: The cluster's name, as a check lists or selects it, or `in-cluster`.
                           type: string
                       required:
                       - name
@@ -6100,6 +6180,17 @@ spec:
                   - clusterRef
                   - failureMessage
                   - lastFailureTime
+                  type: object
+                type: array
+              matchingClusters:
+                description: The clusters that the checks' selectors choose now. A selector with templates adds none.
+                items:
+                  properties:
+                    name:
+                      description: The cluster's name, as a check lists or selects it, or `in-cluster`.
+                      type: string
+                  required:
+                  - name
                   type: object
                 type: array
               observedGeneration:

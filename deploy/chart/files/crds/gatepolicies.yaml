@@ -2448,6 +2448,75 @@ spec:
               deletionProtection:
                 description: Deny deleting this policy while an object that its `preDeleteChecks` guard still exists.
                 type: boolean
+              overrides:
+                description: Another `action` for some namespaces. The first that matches counts.
+                items:
+                  properties:
+                    namespaces:
+                      description: Only in these namespaces. A Namespace counts as being in itself; other cluster-scoped objects
+                        are in none.
+                      items:
+                        pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                        type: string
+                      maxItems: 256
+                      type: array
+                    namespaceSelector:
+                      properties:
+                        matchLabels:
+                          description: Labels that must all be present with these values.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                      type: object
+                      description: Only in namespaces with these labels.
+                    action:
+                      description: What a failure does there, in place of the policy's `action`.
+                      enum:
+                      - Deny
+                      - Warn
+                      - Audit
+                      type: string
+                  required:
+                  - action
+                  type: object
+                maxItems: 32
+                type: array
+              waivers:
+                properties:
+                  allowed:
+                    description: 'Whether a waiver lifts this policy. That goes for a waiver of `*` too. Default: true.'
+                    type: boolean
+                  maxDuration:
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
+                    type: string
+                    description: How long after its creation a waiver stops lifting this policy, whatever its `expiresAt`.
+                type: object
+                description: Limits on the waivers that lift this policy. By default any waiver does, until it expires.
             required:
             - match
             type: object
@@ -2504,7 +2573,7 @@ spec:
                     clusterRef:
                       properties:
                         name:
-                          description: The name in a check's `clusters`, or `in-cluster`.
+                          description: The cluster's name, as a check lists or selects it, or `in-cluster`.
                           type: string
                       required:
                       - name
@@ -2521,6 +2590,17 @@ spec:
                   - clusterRef
                   - failureMessage
                   - lastFailureTime
+                  type: object
+                type: array
+              matchingClusters:
+                description: The clusters that the checks' selectors choose now. A selector with templates adds none.
+                items:
+                  properties:
+                    name:
+                      description: The cluster's name, as a check lists or selects it, or `in-cluster`.
+                      type: string
+                  required:
+                  - name
                   type: object
                 type: array
               recentFailures:

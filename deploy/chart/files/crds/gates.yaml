@@ -2464,7 +2464,7 @@ spec:
                     clusterRef:
                       properties:
                         name:
-                          description: The name in a check's `clusters`, or `in-cluster`.
+                          description: The cluster's name, as a check lists or selects it, or `in-cluster`.
                           type: string
                       required:
                       - name
@@ -2481,6 +2481,17 @@ spec:
                   - clusterRef
                   - failureMessage
                   - lastFailureTime
+                  type: object
+                type: array
+              matchingClusters:
+                description: The clusters that the checks' selectors choose now. A selector with templates adds none.
+                items:
+                  properties:
+                    name:
+                      description: The cluster's name, as a check lists or selects it, or `in-cluster`.
+                      type: string
+                  required:
+                  - name
                   type: object
                 type: array
               recentFailures:
