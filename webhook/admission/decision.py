@@ -7,6 +7,7 @@ from enum import StrEnum
 from webhook.admission.suggestions import how_to_follow
 from webhook.api.reference import PolicyRef
 from webhook.api.run import GateRun, Phase, Target
+from webhook.api.waiver import GateWaiver
 from webhook.meta.objects import Json
 from webhook.policy.matching import Match
 
@@ -54,6 +55,8 @@ class Finding:
     """How long its policy keeps a request waiting."""
     for_people: bool = False
     """It waits for somebody's answer, which takes longer than any request can be held."""
+    waiver: GateWaiver | None = None
+    """The one that lifted the check."""
 
     def __str__(self) -> str:
         check = f", check {self.check}" if self.check else ""
@@ -69,6 +72,7 @@ def finding(
     run: str = "",
     blocked: bool = False,
     for_people: bool = False,
+    waiver: GateWaiver | None = None,
 ) -> Finding:
     return Finding(
         effect=effect,
@@ -82,6 +86,7 @@ def finding(
         blocked=blocked,
         max_wait=match.policy.spec.max_wait,
         for_people=for_people,
+        waiver=waiver,
     )
 
 

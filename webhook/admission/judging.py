@@ -120,7 +120,7 @@ class _Judge:
         if waiver := find_waiver(self._waivers, match, check, self._context.now):
             until = format_time(lifts_until(waiver, match.policy.waiver_limits, self._context.now))
             text = f"is waived by GateWaiver {waiver.metadata.name} until {until}: {waiver.spec.reason}"
-            self._note(finding(Effect.WAIVED, match, text, check=check))
+            self._note(finding(Effect.WAIVED, match, text, check=check, waiver=waiver))
         return waiver is not None
 
     def _explain_limits(self, match: Match, check: str) -> None:
