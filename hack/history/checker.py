@@ -77,12 +77,28 @@ def _serves_member(timeline: Timeline, job: Job, change: Change) -> bool:
     if change.new == ABSENT:
         return change.since <= job.began.at
     sent = _sent_at(timeline, change.target, change.at)
+    passed = _marked_passed_at(timeline, job.ended)
     for other in timeline.changes_of_members(release):
         if job.ended.at < other.at < change.at and other.new != ABSENT:
             served_already = (other.target, other.new) == (change.target, change.new)
-            if served_already or (other.new != change.new and other.at <= sent):
+            if served_already or (other.new != change.new and passed < other.at <= sent):
                 return False
     return True
+
+
+def _marked_passed_at(timeline: Timeline, end: Report) -> int:
+    """A pass exists once its run says so. Until then no other Job of the release starts, so this one is the last."""
+
+    def says_so(run: Json) -> bool:
+        spec = run["spec"]
+        about = spec["policy"], spec["target"].get("namespace"), spec.get("release")
+        release = {"name": end.target.name, "version": end.new}
+        return about == (end.policy, end.target.namespace, release) and run.get("status", {}).get("result") == "Passed"
+
+    firsts = (
+        next((event.at for event in events if says_so(event.obj)), 0) for events in timeline.events("GateRun").values()
+    )
+    return min((at for at in firsts if at > end.at), default=end.at)
 
 
 def _jobs_of(timeline: Timeline, policy: str, check: str) -> Iterator[Job]:

@@ -207,6 +207,21 @@ class TestARelease:
 
         assert story.broken() == ["unchecked"]
 
+    @pytest.mark.parametrize(("marked_first", "broken"), [(True, ["unchecked"]), (False, [])])
+    def test_a_pass_dates_from_when_its_run_says_so(self, story, marked_first, broken):
+        spec = {"policy": "releases", "target": self.WEB._asdict(), "release": {"name": "shop", "version": "b"}}
+        steps = [
+            lambda: story.store(Ref("GateRun", "", "b"), spec=spec, status={"result": "Passed"}),
+            lambda: story.store(self.WEB, "a"),
+        ]
+        self.ship(story, "a")
+        self.ship(story, "b")
+        for step in steps if marked_first else reversed(steps):
+            step()
+        story.store(self.API, "b")
+
+        assert story.broken() == broken
+
     def test_a_members_second_change(self, story):
         self.ship(story, "a", self.WEB)
         story.job("releases/dump", self.RELEASE, ABSENT, ABSENT)
