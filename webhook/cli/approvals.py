@@ -33,9 +33,7 @@ def answer(
         about = {"name": name_of(created), "run": run, "decision": decision, "reason": reason or None}
         terminal.show_json(about | {"user": user["username"]})
     else:
-        where = () if session.may_list(RUNS) else ("-n", session.namespace or "NAMESPACE")
-        done = terminal.line(f"{decision} run {run} as {user['username']}.")
-        terminal.show([done, terminal.hint("Where it stands", session.command("holdfast", "status", run, *where), 0)])
+        terminal.show([terminal.line(f"{decision} run {run} as {user['username']}."), *_how_to_follow(session, run)])
     session.name_cluster()
 
 
@@ -43,6 +41,14 @@ def own_user(session: Session) -> Json:
     """As the API server knows the caller, which a kubeconfig does not tell."""
     user = dig(session.client.create(OWN_USER_REVIEWS, {}), "status", "userInfo", default={})
     return {"username": user.get("username", ""), "groups": user.get("groups", [])}
+
+
+def _how_to_follow(session: Session, run: str) -> list[terminal.Line]:
+    """Nothing for somebody who reads only results and has not said in which namespace."""
+    if not (session.namespace or session.may_list(RUNS)):
+        return []
+    where = () if session.may_list(RUNS) else ("-n", session.namespace or "")
+    return [terminal.hint("Where it stands", session.command("holdfast", "status", run, *where), 0)]
 
 
 def _create(session: Session, fields: Json, tries: int = _TRIES) -> Json:

@@ -211,3 +211,10 @@ def test_no_command_is_offered_for_a_failure_that_has_been_tried_again(later):
 def failed_deploy(**spec):
     check = CheckStatus(name="payments-up", result=Result.FAILED)
     return run("Failed", phase=Phase.PRE_DEPLOY, status={"checks": [check]}, **spec)
+
+
+def test_no_bypass_is_offered_once_a_later_deploy_has_gone_through():
+    denying = [policy(status=denied(time=NOW - timedelta(minutes=30)))]
+
+    assert "bypass" in "\n".join(shown(snapshot(policies=denying)))
+    assert "bypass" not in "\n".join(shown(snapshot(policies=denying, runs=[run(phase=Phase.POST_DEPLOY)])))

@@ -52,7 +52,8 @@ class PolicySummary:
             waiver_limits=waiver_limits_of(obj),
             edited=dig(obj, "metadata", "generation") != 1,
             scope=scope_of(obj, system_namespace),
-            protected=dig(obj, "spec", "deletionProtection", default=obj["kind"] == "Gate"),
+            protected=bool(dig(obj, "spec", "preDeleteChecks"))
+            and dig(obj, "spec", "deletionProtection", default=obj["kind"] == "Gate"),
             ready=ready["status"] == "True",
             reason=ready["reason"],
             message=ready["message"],
@@ -145,6 +146,16 @@ class Snapshot:
     """Runs that a watch has not seen finished before, and that are not among `runs`."""
     stale: bool = False
     """A watch has lost the cluster."""
+
+    def got_through_since(self, failure: Failure) -> bool:
+        """A run after a deploy or a delete shows that a later request for that object was admitted."""
+        return any(
+            not run.spec.phase.gates
+            and run.spec.target.has_name_of(failure.target)
+            and run.spec.asked_at > failure.time
+            for run in self.latest_runs.values()
+            if failure.phase.gates and run.spec.phase.deletes == failure.phase.deletes
+        )
 
     def to_json(self) -> Json:
         return {

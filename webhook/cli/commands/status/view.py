@@ -116,7 +116,7 @@ class View:
         first, _, rest = message.partition("\n")
         yield line(f"    check {failure.check}: " if failure.check else "    ", first)
         yield from quoted("      | ", rest)
-        if age >= _RECENT:
+        if age >= _RECENT or self._snapshot.got_through_since(failure):
             return
         if failure.run in self._snapshot.latest_runs:
             yield from self._run_view.next_steps(self._snapshot.latest_runs[failure.run])
