@@ -8,6 +8,7 @@ from webhook.admission.claims import warn_if_in_use
 from webhook.admission.decision import Decision, Verdict, refusal
 from webhook.admission.judging import PendingRun, judge_policy, not_recorded
 from webhook.admission.settling import Settlement
+from webhook.admission.siblings import SiblingReviews
 from webhook.admission.stored import StoredObjects
 from webhook.admission.suggestions import or_waive
 from webhook.api.waiver import GateWaiver
@@ -34,6 +35,7 @@ def decide(
     targets: Targets | None = None,
     index: RunIndex | None = None,
     received_at: datetime | None = None,
+    siblings: SiblingReviews | None = None,
 ) -> Decision:
     """`called` is the policy whose webhook the API server called. Without it, all are decided, as the client sees it.
 
@@ -45,10 +47,17 @@ def decide(
     stored, runs = StoredObjects(targets, context.deadline), RunLookup(context, index)
     judge = partial(judge_policy, request=request, waivers=waivers, context=context, stored=stored)
     judged = [judge(called, called=True)] if called else []
-    if not judged or judged[0].pending or judged[0].graces or Decision(judged[0].findings).verdict is not Verdict.ADMIT:
-        for policy in policies():
-            if called is None or _answers_with(policy, called, request):
-                judged.append(judge(policy, called=False, only_enforced=called is not None))
+    verdict = Decision(judged[0].findings).verdict if judged else None
+    if called is None:
+        judged = [judge(policy, called=False) for policy in policies()]
+    elif verdict is not Verdict.ADMIT or judged[0].pending or judged[0].graces:
+        others = [policy for policy in policies() if _answers_with(policy, called, request)]
+        judge_other = partial(judge, called=False, only_enforced=True)
+        if others and siblings and verdict is Verdict.DENY:
+            with siblings.join(request, waivers, called.ref) as shared:
+                judged += shared.of(others, judge_other, context.deadline)
+        else:
+            judged += map(judge_other, others)
     own = judged[:1] if called else judged
     decision = Decision(
         findings=[found for judgement in judged for found in judgement.findings],

@@ -19,6 +19,10 @@ class WaiverStore:
         self.informer = Informer(client, WAIVERS, _parse)
         self.informer.listen(lambda *_: changed())
 
+    @property
+    def watched(self) -> bool:
+        return self.informer.healthy
+
     def cached(self) -> list[GateWaiver]:
         return self.informer.values()
 
@@ -28,7 +32,7 @@ class WaiverStore:
             objects = [obj for page in self._client.pages(WAIVERS, timeout=timeout) for obj in page["items"]]
         except ApiError as error:
             log.warning("cannot list waivers: %s", error)
-            return None if self.informer.healthy or not used else []
+            return None if self.watched or not used else []
         versions = {obj["metadata"]["resourceVersion"] for obj in objects}
         if versions == {waiver.metadata.resource_version for waiver in used}:
             return None

@@ -10,6 +10,7 @@ from functools import partial
 
 from webhook.admission.decide import decide
 from webhook.admission.decision import Decision, Effect, Finding, Verdict
+from webhook.admission.siblings import SiblingReviews
 from webhook.admission.suggestions import or_waive
 from webhook.api.reference import PolicyRef
 from webhook.checks.context import Context, Environment
@@ -65,6 +66,7 @@ class _Review:
     received_at: datetime
     policy: Policy | None = None
     """As it was at the latest decision."""
+    held: bool = False
 
 
 class RetryLaterError(Exception):
@@ -101,6 +103,7 @@ class AdmissionHandler:
         self._clock = clock
         self._monotonic = monotonic
         self._limiter = ConcurrencyLimiter()
+        self._siblings = SiblingReviews()
 
     def review(self, call: WebhookCall) -> Answer:
         review, mark = _Review(call, self._monotonic(), self._clock()), self._holds.mark
@@ -133,7 +136,7 @@ class AdmissionHandler:
 
     def _hold(self, review: _Review, mark: int, decision: Decision) -> tuple[Decision, int | None]:
         """The last decision, and the seconds after which the client should come back. Raises RetryLaterError."""
-        call = review.call
+        call, review.held = review.call, True
         with ExitStack() as seat:
             schedule = self._schedule(call, decision, seat)
             while decision.worth_holding and (left := review.started + schedule.hold - self._monotonic()) > 0:
@@ -224,10 +227,13 @@ class AdmissionHandler:
             targets=self._targets,
             index=self._runs,
             received_at=review.received_at,
+            siblings=self._siblings,
         )
         waivers = self._waivers.cached()
         decision = judge(waivers)
-        if decision.having(Effect.DENIED, Effect.WAITING, Effect.WAIVED):
+        # A request that only goes on waiting is woken by the watch when a waiver is made.
+        waits_on = review.held and decision.verdict is Verdict.WAIT and not decision.start and self._waivers.watched
+        if decision.having(Effect.DENIED, Effect.WAITING, Effect.WAIVED) and not waits_on:
             live = self._waivers.live_if_different(waivers, self._deadline(review, _WRITE_MARGIN).seconds_left)
             decision = decision if live is None else judge(live)
         if decision.having(Effect.DENIED) and deadline.passed and not had_time:

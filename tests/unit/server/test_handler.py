@@ -29,7 +29,7 @@ class Server(Holds):
             policies=SimpleNamespace(
                 at_least=lambda *_: sim.policies.current, around=lambda _: [sim.policies.current], teams=TEAMS_OFF
             ),
-            waivers=SimpleNamespace(cached=list, live_if_different=lambda *_: None),
+            waivers=SimpleNamespace(cached=list, watched=True, live_if_different=lambda *_: None),
             runs=RunClient(sim.runs, lambda _: None),
             targets=self,
             holds=self,
