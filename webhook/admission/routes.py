@@ -13,6 +13,7 @@ DELETE_POLICY = "/delete-policy/<token>"
 DELETE_DEFINITION = "/delete-definition/<token>/<policy>"
 CANARY = "/canary/<token>"
 VALIDATE = "/validate/<token>"
+AUTHOR = "/author/<token>"
 READY = "/readyz"
 
 CANARY_ANSWER = "the canary reached Holdfast"

@@ -33,6 +33,12 @@ def how_to_follow(targets: Iterable[Target]) -> str:
     return "An admin can follow it with: holdfast status --watch"
 
 
+def as_arguments(target: Target) -> list[str]:
+    """The arguments that name it in a command."""
+    kind = f"{target.kind.lower()}.{target.group}" if target.group else target.kind.lower()
+    return [f"{kind}/{target.name}", *(("-n", target.namespace) if target.namespace else ())]
+
+
 def _namespace_with_results(target: Target) -> str:
     """A Namespace that is only being created cannot hold any yet."""
     return target.own_namespace if target.uid else target.namespace

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from webhook.api.approval import ApprovalStatus
 from webhook.api.base import Condition, Duration, Frozen, Metadata, MicroTime, Model
+from webhook.api.notify import UnsentEvent
 from webhook.api.reference import PolicyRef
 from webhook.api.resource import ResourceRecord
 from webhook.meta.objects import NAMESPACE, Json, qualified
@@ -280,6 +281,8 @@ class GateRunStatus(Frozen):
     """Each check, in the order of `spec.checks`."""
     conditions: list[Condition] = Field(default_factory=list)
     """`Finished` is true once the result is final, and `Passed` says how it went."""
+    unsent: list[UnsentEvent] | None = None
+    """What has happened to it that the record, or a receiver in its policy's `notify`, has not been sent yet."""
 
     @property
     def current_check(self) -> CheckStatus | None:

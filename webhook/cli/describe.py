@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from webhook.admission.suggestions import as_arguments
 from webhook.api.run import CheckStatus, GateRun, Phase, Result, Target
 from webhook.api.waiver import GateWaiverSpec
-from webhook.cli.targets import as_arguments
 from webhook.cli.terminal import BAD, BUSY, GOOD, QUIET, STRONG, Command, Line, Part, aside, hint, line, quoted
 from webhook.meta.objects import CRD, NAMESPACE, qualified
 from webhook.meta.text import shorten

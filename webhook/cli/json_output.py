@@ -54,6 +54,7 @@ def of_waiver(waiver: GateWaiver) -> Json:
         "checks": spec.checks,
         "phases": spec.phases and [phase.value for phase in spec.phases],
         "users": spec.users,
+        "createdBy": waiver.creator,
         "target": target
         and {"group": target.group, "kind": target.kind, "namespace": target.namespace, "name": target.name},
     }

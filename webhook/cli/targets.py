@@ -121,12 +121,6 @@ def resolve(session: Session, words: Sequence[str], *, any_namespace: bool = Fal
     return NamedObject(resource, None if any_namespace else session.target_namespace(), name)
 
 
-def as_arguments(target: Target) -> list[str]:
-    """The arguments that name it in a command."""
-    kind = f"{target.kind.lower()}.{target.group}" if target.group else target.kind.lower()
-    return [f"{kind}/{target.name}", *(("-n", target.namespace) if target.namespace else ())]
-
-
 def _from_runs(session: Session, typed: str) -> Resource | None:
     """For a kind whose CRD has been deleted, since its runs are still there."""
     word, _, suffix = typed.partition(".")

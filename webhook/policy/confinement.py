@@ -6,6 +6,7 @@ its own namespace is for the API server to decide.
 
 from webhook.api.check import Check, JobCheck, MetricSource
 from webhook.api.http import HttpCheck
+from webhook.api.notify import Notify
 from webhook.checks.location import Location
 from webhook.kube.resources import APPROVALS, POLICIES, RUNS, TEMPLATES, WAIVERS
 from webhook.languages.cel import has_template, origin_of
@@ -47,13 +48,24 @@ def confine(check: Check, namespace: str, teams: Teams | None, location: Locatio
         _stays_in(namespace, written, location.at("resourceCheck", "manifest", "metadata", "namespace"))
 
 
-def _confine_server(source: MetricSource | HttpCheck, namespace: str, teams: Teams | None, location: Location) -> None:
-    if teams and not teams.allows(origin_of(source.url)):
+def confine_notify(entry: Notify, namespace: str, teams: Teams | None, location: Location) -> None:
+    if entry.url:
+        _confine_host(entry.url, teams, location)
+    if entry.secret_ref:
+        _stays_in(namespace, entry.secret_ref.namespace, location.at("secretRef", "namespace"))
+
+
+def _confine_host(url: str, teams: Teams | None, location: Location) -> None:
+    if teams and not teams.allows(url):
         allowed = ", ".join(sorted(teams.allowed_hosts)) or "none"
         location.at("url").report(
             f"a Gate may call only the hosts that an admin has allowed ({allowed}). "
             "Ask an admin to add this one to the chart's teams.allowedHosts, or to --allow-host"
         )
+
+
+def _confine_server(source: MetricSource | HttpCheck, namespace: str, teams: Teams | None, location: Location) -> None:
+    _confine_host(origin_of(source.url), teams, location)
     for name in source.headers:
         if name.lower() == "host":
             location.at("headers", name).report("a Gate cannot set this header, which could choose another server")

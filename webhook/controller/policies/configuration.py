@@ -17,7 +17,7 @@ from webhook.api.run import Phase
 from webhook.controller.policies import match_conditions
 from webhook.controller.policies.kinds import DiscoveredKind
 from webhook.controller.settings import ControllerSettings
-from webhook.kube.resources import APPROVALS, CRDS, GATES, NAMESPACES, POLICIES, RESULTS, RUNS, TEMPLATES
+from webhook.kube.resources import APPROVALS, CRDS, GATES, NAMESPACES, POLICIES, RESULTS, RUNS, TEMPLATES, WAIVERS
 from webhook.meta.digest import digest
 from webhook.meta.labels import Selector, equal
 from webhook.meta.objects import CRD, NAMESPACE, GroupKind, Json, dig, name_of, uid_of
@@ -115,6 +115,7 @@ def for_validation(client: ClientConfig) -> Json:
     approvals = [_rule(names.GROUP, [APPROVALS.plural], ["CREATE"])]
     guarding = [POLICIES.plural, GATES.plural] if client.settings.teams.enabled else [POLICIES.plural]
     deletes = [_rule(names.GROUP, guarding, ["DELETE"])]
+    lifting = [_rule(names.GROUP, [WAIVERS.plural], ["CREATE", "UPDATE", "DELETE"]), *deletes]
     strict = {"sideEffects": "None", "timeoutSeconds": _VALIDATION_TIMEOUT}
     advisory = {"failurePolicy": "Ignore", "sideEffects": "None", "timeoutSeconds": _QUICK_TIMEOUT}
     on_write = {"clientConfig": client.for_route(routes.VALIDATE)}
@@ -131,6 +132,9 @@ def for_validation(client: ClientConfig) -> Json:
         _webhook(f"templates.{names.GROUP}", template_deletes) | strict | on_write,
         # It only says why one would not count, so people can approve while the webhook is down.
         _webhook(f"approvals.{names.GROUP}", approvals) | strict | {"failurePolicy": "Ignore"} | on_write,
+        # It only notes who asks, for the record, and must never keep anyone from lifting a gate.
+        _webhook(f"authors.{names.GROUP}", lifting, failure_policy="Ignore")
+        | {"timeoutSeconds": _QUICK_TIMEOUT, "clientConfig": client.for_route(routes.AUTHOR)},
     ]
     return _configuration(names.VALIDATION, webhooks)
 

@@ -120,6 +120,9 @@ class Preflight:
             for check in policy.checks[phase]:
                 for cluster, fault in self._runners.preflight(check, probe):
                     yield cluster, f"check {check.name}: {fault}"
+        for index, entry in enumerate(policy.spec.notify):
+            if entry.secret_ref and (problem := probe.why_no_secret(entry.secret_ref)):
+                yield IN_CLUSTER, f"notify[{index}]: {problem}"
         yield from _faults_of_matched_objects(policy, probe)
 
 

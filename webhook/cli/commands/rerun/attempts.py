@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from webhook.admission.suggestions import as_arguments
 from webhook.api.reference import PolicyRef
 from webhook.api.run import GateRun, Phase
 from webhook.cli import json_output, targets
@@ -39,7 +40,7 @@ class Rerun:
         if spec.phase.gates:
             yield line(f"Repeat the {'delete' if spec.phase.deletes else 'deploy'}, and its checks will run again.")
         else:
-            how = command("holdfast", "wait", *targets.as_arguments(spec.target))
+            how = command("holdfast", "wait", *as_arguments(spec.target))
             yield line("Its checks will now run again. For the result: ", (how, COMMAND))
 
 
@@ -131,5 +132,5 @@ def _refuse_if_replaced(session: Session, run: GateRun, policy: Policy) -> None:
     if obj is None or uid_of(obj) != target.uid or is_terminating(obj):
         raise CommandError(f"run {run.name} cannot be repeated: its {target} has been deleted")
     if policy.revisions.of_rollout(obj) != run.spec.revision:
-        how = session.command("holdfast", "status", *targets.as_arguments(target))
+        how = session.command("holdfast", "status", *as_arguments(target))
         raise CommandError(f"run {run.name} is of an earlier revision of {target}. For the latest: {how}")
