@@ -317,6 +317,73 @@ spec:
                   5m30s.'
                 pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
                 type: string
+              notify:
+                description: Receivers for this policy's denials, waivers in use, failed runs and other events.
+                items:
+                  properties:
+                    events:
+                      description: The reasons to send. By default `Denied`, `Waived`, `RunFailed`, `RunError` and `ApprovalNeeded`.
+                      items:
+                        enum:
+                        - Denied
+                        - Waiting
+                        - Admitted
+                        - Warned
+                        - Audited
+                        - Waived
+                        - RolledBack
+                        - Tolerated
+                        - Finishing
+                        - InUse
+                        - NotRecorded
+                        - DeleteRecorded
+                        - DependentNotDeleted
+                        - DeletionProtected
+                        - PolicyDeleted
+                        - ApprovalNeeded
+                        - Approved
+                        - Rejected
+                        - RunPassed
+                        - RunFailed
+                        - RunError
+                        - RunCancelled
+                        - PassExpired
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    format:
+                      description: '`CloudEvents` is structured JSON. `Slack` is a message for an incoming webhook. Default:
+                        CloudEvents.'
+                      enum:
+                      - CloudEvents
+                      - Slack
+                      type: string
+                    secretRef:
+                      description: A Secret with `url`, which replaces the one above, and optionally `hmacKey`, with which
+                        each body is signed.
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The Secret's namespace.
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          type: string
+                      required:
+                      - namespace
+                      - name
+                      type: object
+                    url:
+                      description: Where to POST them. It takes no `$[[ ]]`. Keep a URL that is a credential, as Slack's is,
+                        in the Secret.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  type: object
+                maxItems: 8
+                type: array
               onDryRun:
                 description: '`Warn` turns the denial of a dry run into a warning. Default: Deny.'
                 enum:
@@ -3685,6 +3752,42 @@ spec:
               targetGeneration:
                 description: 'After a deploy: the generation of the target that was judged.'
                 type: integer
+              unsent:
+                description: What has happened to it that the record, or a receiver in its policy's `notify`, has not been
+                  sent yet.
+                items:
+                  properties:
+                    check:
+                      description: The check that it is about.
+                      type: string
+                    id:
+                      description: The same on every delivery.
+                      type: string
+                    message:
+                      description: What happened, for people.
+                      type: string
+                    reason:
+                      description: What happened, such as `RunFailed`.
+                      type: string
+                    sentTo:
+                      description: A digest of each receiver that has it already.
+                      items:
+                        type: string
+                      type: array
+                    time:
+                      description: When it did.
+                      format: date-time
+                      type: string
+                    user:
+                      description: Who approved or rejected.
+                      type: string
+                  required:
+                  - id
+                  - reason
+                  - time
+                  - message
+                  type: object
+                type: array
             required:
             - result
             type: object
@@ -3875,6 +3978,73 @@ spec:
                   5m30s.'
                 pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,9})?(ms|s|m|h)){1,4})$
                 type: string
+              notify:
+                description: Receivers for this policy's denials, waivers in use, failed runs and other events.
+                items:
+                  properties:
+                    events:
+                      description: The reasons to send. By default `Denied`, `Waived`, `RunFailed`, `RunError` and `ApprovalNeeded`.
+                      items:
+                        enum:
+                        - Denied
+                        - Waiting
+                        - Admitted
+                        - Warned
+                        - Audited
+                        - Waived
+                        - RolledBack
+                        - Tolerated
+                        - Finishing
+                        - InUse
+                        - NotRecorded
+                        - DeleteRecorded
+                        - DependentNotDeleted
+                        - DeletionProtected
+                        - PolicyDeleted
+                        - ApprovalNeeded
+                        - Approved
+                        - Rejected
+                        - RunPassed
+                        - RunFailed
+                        - RunError
+                        - RunCancelled
+                        - PassExpired
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    format:
+                      description: '`CloudEvents` is structured JSON. `Slack` is a message for an incoming webhook. Default:
+                        CloudEvents.'
+                      enum:
+                      - CloudEvents
+                      - Slack
+                      type: string
+                    secretRef:
+                      description: A Secret with `url`, which replaces the one above, and optionally `hmacKey`, with which
+                        each body is signed.
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: The Secret's namespace.
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          type: string
+                      required:
+                      - namespace
+                      - name
+                      type: object
+                    url:
+                      description: Where to POST them. It takes no `$[[ ]]`. Keep a URL that is a credential, as Slack's is,
+                        in the Secret.
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                  type: object
+                maxItems: 8
+                type: array
               onDryRun:
                 description: '`Warn` turns the denial of a dry run into a warning. Default: Deny.'
                 enum:
@@ -6379,6 +6549,10 @@ spec:
     - jsonPath: .spec.reason
       name: Reason
       type: string
+    - jsonPath: .spec.createdBy
+      name: Created by
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -6402,6 +6576,11 @@ spec:
                   type: string
                 minItems: 1
                 type: array
+              createdBy:
+                description: Who creates it. The API server refuses anyone but the caller, and any later change.
+                maxLength: 512
+                minLength: 1
+                type: string
               expiresAt:
                 description: When the waiver stops applying.
                 format: date-time
@@ -6454,8 +6633,17 @@ spec:
             - reason
             - expiresAt
             type: object
+          status:
+            description: What Holdfast knows of it. Only the leading controller writes this.
+            properties:
+              createdBy:
+                description: Who created it, if `spec.createdBy` does not say and the webhook saw the request.
+                type: string
+            type: object
         required:
         - spec
         type: object
     served: true
     storage: true
+    subresources:
+      status: {}

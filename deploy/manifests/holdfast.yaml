@@ -1301,6 +1301,38 @@ spec:
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: holdfast
+    app.kubernetes.io/version: 0.1.0
+  name: waivers.holdfast.dev
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - holdfast.dev
+      apiVersions:
+      - '*'
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - gatewaivers
+      scope: '*'
+  validations:
+  - expression: oldObject != null || object.spec.?createdBy.orValue(request.userInfo.username) == request.userInfo.username
+    message: spec.createdBy must be your own name, as `kubectl auth whoami` shows it
+    reason: Forbidden
+  - expression: oldObject == null || object.spec.?createdBy.orValue('') == oldObject.spec.?createdBy.orValue('')
+    message: spec.createdBy never changes
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   labels:
@@ -1324,5 +1356,17 @@ metadata:
   name: approvers.holdfast.dev
 spec:
   policyName: approvers.holdfast.dev
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: holdfast
+    app.kubernetes.io/version: 0.1.0
+  name: waivers.holdfast.dev
+spec:
+  policyName: waivers.holdfast.dev
   validationActions:
   - Deny

@@ -332,6 +332,42 @@ always:
   - apiGroup: rbac.authorization.k8s.io
     kind: Group
     name: system:authenticated
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    name: waivers.holdfast.dev
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
+      resourceRules:
+      - apiGroups:
+        - holdfast.dev
+        apiVersions:
+        - '*'
+        resources:
+        - gatewaivers
+        operations:
+        - CREATE
+        - UPDATE
+        scope: '*'
+    validations:
+    - expression: oldObject != null || object.spec.?createdBy.orValue(request.userInfo.username) == request.userInfo.username
+      message: spec.createdBy must be your own name, as `kubectl auth whoami` shows it
+      reason: Forbidden
+    - expression: oldObject == null || object.spec.?createdBy.orValue('') == oldObject.spec.?createdBy.orValue('')
+      message: spec.createdBy never changes
+      reason: Forbidden
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    name: waivers.holdfast.dev
+  spec:
+    policyName: waivers.holdfast.dev
+    validationActions:
+    - Deny
 withTeams:
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRole

@@ -2448,6 +2448,73 @@ spec:
               deletionProtection:
                 description: Deny deleting this policy while an object that its `preDeleteChecks` guard still exists.
                 type: boolean
+              notify:
+                description: Receivers for this policy's denials, waivers in use, failed runs and other events.
+                items:
+                  properties:
+                    events:
+                      description: The reasons to send. By default `Denied`, `Waived`, `RunFailed`, `RunError` and `ApprovalNeeded`.
+                      items:
+                        enum:
+                        - Denied
+                        - Waiting
+                        - Admitted
+                        - Warned
+                        - Audited
+                        - Waived
+                        - RolledBack
+                        - Tolerated
+                        - Finishing
+                        - InUse
+                        - NotRecorded
+                        - DeleteRecorded
+                        - DependentNotDeleted
+                        - DeletionProtected
+                        - PolicyDeleted
+                        - ApprovalNeeded
+                        - Approved
+                        - Rejected
+                        - RunPassed
+                        - RunFailed
+                        - RunError
+                        - RunCancelled
+                        - PassExpired
+                        type: string
+                      maxItems: 64
+                      minItems: 1
+                      type: array
+                    url:
+                      maxLength: 4096
+                      minLength: 1
+                      type: string
+                      description: Where to POST them. It takes no `$[[ ]]`. Keep a URL that is a credential, as Slack's is,
+                        in the Secret.
+                    secretRef:
+                      properties:
+                        namespace:
+                          description: The Secret's namespace.
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          minLength: 1
+                          type: string
+                      required:
+                      - namespace
+                      - name
+                      type: object
+                      description: A Secret with `url`, which replaces the one above, and optionally `hmacKey`, with which
+                        each body is signed.
+                    format:
+                      description: '`CloudEvents` is structured JSON. `Slack` is a message for an incoming webhook. Default:
+                        CloudEvents.'
+                      enum:
+                      - CloudEvents
+                      - Slack
+                      type: string
+                  type: object
+                maxItems: 8
+                type: array
               overrides:
                 description: Another `action` for some namespaces. The first that matches counts.
                 items:

@@ -535,6 +535,42 @@ spec:
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
+              unsent:
+                items:
+                  properties:
+                    id:
+                      description: The same on every delivery.
+                      type: string
+                    reason:
+                      description: What happened, such as `RunFailed`.
+                      type: string
+                    time:
+                      description: When it did.
+                      format: date-time
+                      type: string
+                    message:
+                      description: What happened, for people.
+                      type: string
+                    check:
+                      description: The check that it is about.
+                      type: string
+                    user:
+                      description: Who approved or rejected.
+                      type: string
+                    sentTo:
+                      description: A digest of each receiver that has it already.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - id
+                  - reason
+                  - time
+                  - message
+                  type: object
+                type: array
+                description: What has happened to it that the record, or a receiver in its policy's `notify`, has not been
+                  sent yet.
             type: object
             description: How it went. Only the leading controller writes this.
             default:

@@ -26,6 +26,10 @@ spec:
     - name: Reason
       type: string
       jsonPath: .spec.reason
+    - name: Created by
+      type: string
+      jsonPath: .spec.createdBy
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -97,9 +101,23 @@ spec:
                 type: object
                 description: Only this object. With `kind` Namespace or CustomResourceDefinition, also what is deleted with
                   it.
+              createdBy:
+                maxLength: 512
+                minLength: 1
+                type: string
+                description: Who creates it. The API server refuses anyone but the caller, and any later change.
             required:
             - policy
             - reason
             - expiresAt
             type: object
             description: What is waived, why, and until when.
+          status:
+            properties:
+              createdBy:
+                type: string
+                description: Who created it, if `spec.createdBy` does not say and the webhook saw the request.
+            type: object
+            description: What Holdfast knows of it. Only the leading controller writes this.
+    subresources:
+      status: {}
