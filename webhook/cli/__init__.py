@@ -18,6 +18,7 @@ _COMMANDS = (
     "rerun",
     "lint",
     "check",
+    "scan",
     "test",
     "health",
     "schema",

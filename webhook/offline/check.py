@@ -5,22 +5,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from webhook.checks.context import Environment
-from webhook.checks.own_objects import WithoutOwnObjects
-from webhook.endpoints import HttpClient
 from webhook.kube.errors import KindNotServed
 from webhook.kube.selection import Reader
-from webhook.languages.health import HealthRules, Library
-from webhook.languages.lua import LuaPool
-from webhook.meta.documents import Document
+from webhook.languages.health import Library
 from webhook.meta.objects import Json, describe, kind_of, namespace_of
 from webhook.offline.cluster import OfflineCluster
-from webhook.offline.files import GATE, InputError, is_policy, objects_in, own_kind, read_all
-from webhook.offline.metrics import GivenMetrics, Series
-from webhook.offline.policies import PolicySet, valid_policies_and_waivers
+from webhook.offline.engines import ReadSecret, engines
+from webhook.offline.files import InputError, objects_in, read_all
+from webhook.offline.metrics import Series
+from webhook.offline.policies import PolicySet, given_policies, in_namespace, valid_policies_and_waivers
 from webhook.offline.preview import Preview, Previewer, WithNewNamespaces, denying_dry_runs
 from webhook.policy.request import reference
-from webhook.prometheus import PrometheusClient
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +37,7 @@ class CheckOptions:
 @dataclass(frozen=True, slots=True)
 class _Source:
     reader: Reader
-    read_secret: Callable[[str, str, float], Mapping[str, bytes]]
+    read_secret: ReadSecret
     is_namespaced: Callable[[Json], bool | None]
     namespace: str
     policies_and_waivers: list[Json]
@@ -54,9 +49,7 @@ def check(options: CheckOptions) -> list[Preview]:
     manifests = [document.value for document in objects_in(read_all(options.manifests))]
     if not manifests:
         raise InputError(f"found no Kubernetes object in {', '.join(map(str, options.manifests))}")
-    given = valid_policies_and_waivers(_in_namespace(read_all(options.policies), options.namespace))
-    if options.policies and not any(map(is_policy, given)):
-        raise InputError(f"found no GatePolicy in {', '.join(map(str, options.policies))}")
+    given = given_policies(options.policies, options.namespace)
     library = Library.load(options.libraries)
     source = _from_files(options, manifests) if options.state else _live(options, manifests)
     policy_set = PolicySet.of(map(denying_dry_runs, (*source.policies_and_waivers, *given)), options.system_namespace)
@@ -72,12 +65,8 @@ def check(options: CheckOptions) -> list[Preview]:
             raise InputError(f"{describe(obj)} is not in the namespace that --namespace gives")
         return True if known is None and options.namespace else known
 
-    with LuaPool(1) as lua:
-        metrics = GivenMetrics(options.metrics, PrometheusClient(source.read_secret))
-        reader = WithoutOwnObjects(WithNewNamespaces(source.reader, manifests))
-        environment = Environment(
-            reader, metrics, lua, HealthRules(library, lua), endpoints=HttpClient(source.read_secret)
-        )
+    reader = WithNewNamespaces(source.reader, manifests)
+    with engines(reader, source.read_secret, options.metrics, library) as environment:
         previewer = Previewer(
             policy_set=policy_set,
             environment=environment,
@@ -90,14 +79,6 @@ def check(options: CheckOptions) -> list[Preview]:
         return [previewer.preview(manifest, delete=options.delete) for manifest in manifests]
 
 
-def _in_namespace(found: list[Document], namespace: str | None) -> list[Document]:
-    """Puts each Gate that names no namespace into this one, as kubectl would."""
-    for document in found if namespace else ():
-        if own_kind(document.value) == GATE and isinstance(metadata := document.value.get("metadata"), dict):
-            metadata["namespace"] = metadata.get("namespace") or namespace
-    return found
-
-
 def _from_files(options: CheckOptions, manifests: list[Json]) -> _Source:
     found, namespace = objects_in(read_all(options.state)), options.namespace or "default"
     state = OfflineCluster(namespace=namespace)
@@ -108,7 +89,7 @@ def _from_files(options: CheckOptions, manifests: list[Json]) -> _Source:
         read_secret=state.secret,
         is_namespaced=state.is_namespaced,
         namespace=namespace,
-        policies_and_waivers=valid_policies_and_waivers(_in_namespace(found, namespace)),
+        policies_and_waivers=valid_policies_and_waivers(in_namespace(found, namespace)),
     )
 
 

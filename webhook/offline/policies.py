@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -12,7 +13,7 @@ from webhook.api.waiver import GateWaiver
 from webhook.checks.check import CompiledCheck
 from webhook.meta.documents import Document
 from webhook.meta.objects import Json, is_terminating, name_of, uid_of
-from webhook.offline.files import TEMPLATE, WAIVER, InputError, is_policy, own_kind
+from webhook.offline.files import GATE, TEMPLATE, WAIVER, InputError, is_policy, own_kind, read_all
 from webhook.offline.lint import LINTED, lint
 from webhook.policy.compiled import Policy
 
@@ -62,6 +63,22 @@ class PolicySet:
 
     def _checks(self) -> list[CompiledCheck]:
         return [check for policy in self.policies for checks in policy.checks.values() for check in checks]
+
+
+def given_policies(paths: Sequence[Path], namespace: str | None) -> list[Json]:
+    """What `--policies` names."""
+    given = valid_policies_and_waivers(in_namespace(read_all(paths), namespace))
+    if paths and not any(map(is_policy, given)):
+        raise InputError(f"found no GatePolicy in {', '.join(map(str, paths))}")
+    return given
+
+
+def in_namespace(found: list[Document], namespace: str | None) -> list[Document]:
+    """Puts each Gate that names no namespace into this one, as kubectl would."""
+    for document in found if namespace else ():
+        if own_kind(document.value) == GATE and isinstance(metadata := document.value.get("metadata"), dict):
+            metadata["namespace"] = metadata.get("namespace") or namespace
+    return found
 
 
 def valid_policies_and_waivers(found: Sequence[Document]) -> list[Json]:

@@ -1,7 +1,8 @@
 """The decision that applying or deleting manifests would get, short of the checks that only a run can carry out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
@@ -11,7 +12,7 @@ from webhook.checks.context import Context, Environment
 from webhook.kube.errors import KindNotServed, ReadError
 from webhook.kube.selection import Reader, Selection
 from webhook.meta.clock import Deadline
-from webhook.meta.objects import NAMESPACE, Json, describe, dig, kind_of, name_of, namespace_of
+from webhook.meta.objects import NAMESPACE, Json, describe, dig, kind_of, name_of, namespace_of, own_namespace
 from webhook.offline.cluster import as_stored
 from webhook.offline.files import is_policy
 from webhook.offline.policies import PolicySet
@@ -22,6 +23,7 @@ from webhook.offline.requests import (
     require_namespace,
     require_version,
 )
+from webhook.policy.compiled import Policy
 from webhook.policy.matching import find_matches
 from webhook.policy.request import Request, reference
 
@@ -112,6 +114,9 @@ class Previewer:
         denials = decision.having(Effect.DENIED)
         if not decision.findings and not decision.checks_timed and not self._is_gated(request, context):
             notes.append(f"no policy gates this request{self._why_ungated(request)}")
+        notes += self._about_unchanged(request, context)
+        if not denials and decision.having(Effect.AUDITED, Effect.WARNED):
+            notes.append("a check does not pass, and with the action Deny that would stop this request")
         if not delete and any("no such" in found.text and "could not be judged" in found.text for found in denials):
             notes.append("the manifest was judged as written, without the defaults that the API server fills in")
         if any(finding.blocked for finding in denials):
@@ -160,10 +165,30 @@ class Previewer:
     def _is_gated(self, request: Request, context: Context) -> bool:
         return any(find_matches(policy, request, context, called=False) for policy in self.policy_set.policies)
 
+    def _about_unchanged(self, request: Request, context: Context) -> list[str]:
+        """Or an Admit for an object that was taken from the cluster would pass for a verdict on that object."""
+        if request.operation != "UPDATE":
+            return []
+        namespace = own_namespace(request.target)
+        return [
+            f"policy {policy.ref} ran no check, because this is no change to the stored object. "
+            f"To see whether that passes: holdfast scan {f'-n {namespace}' if namespace else '-A'}"
+            for policy in self.policy_set.policies
+            if _sees_no_deploy(policy, request, context)
+        ]
+
     def _why_ungated(self, request: Request) -> str:
         old = request.old_target
         same = old and not any(policy.revisions.differ(old, request.target) for policy in self.policy_set.policies)
         return ": the revision is unchanged" if same else ""
+
+
+def _sees_no_deploy(policy: Policy, update: Request, context: Context) -> bool:
+    """Whether the policy would check the object if it were new, but not in this update."""
+    with suppress(ReadError):
+        matches = partial(find_matches, policy, context=context, called=False)
+        return bool(matches(replace(update, operation="CREATE", old_target=None))) and not matches(update)
+    return False
 
 
 def _check_name(finding: Finding) -> str:

@@ -53,6 +53,26 @@ def test_an_object_in_the_state_makes_an_update(given, holdfast):
     assert "no policy gates this request: the revision is unchanged" in holdfast(CHECK)[1]
 
 
+def test_an_unchanged_object_is_admitted_with_word_of_each_policy_that_did_not_look(given, write, holdfast):
+    given(state=[web()], target=web(labels={"tier": "gold"}))
+    labels = policy_object("labels", includeFields=["/metadata/labels"], preDeployChecks=[rule("true")])
+    elsewhere = policy_object("elsewhere", match={"namespaces": ["bank"]}, preDeployChecks=[NEVER])
+    write("policy.yaml", policy_object(preDeployChecks=[NEVER]), labels, elsewhere)
+    assert holdfast(CHECK) == (
+        0,
+        "Admit: UPDATE Deployment shop/web\n  note: policy shop ran no check, because this is no change to the stored "
+        "object. To see whether that passes: holdfast scan -n shop\n",
+    )
+
+
+@pytest.mark.parametrize("action", ["Audit", "Warn"])
+def test_a_failure_that_is_admitted_says_why(given, holdfast, action):
+    given(NEVER, action=action)
+    code, text = holdfast(CHECK)
+    assert (code, text.splitlines()[0]) == (0, "Admit: CREATE Deployment shop/web")
+    assert "with the action Deny that would stop this request" in text
+
+
 def test_a_delete_judges_the_stored_object_and_a_namespaces_contents(given, write, holdfast):
     given(state=[web(replicas=3)], preDeleteChecks=[rule("target.spec.replicas < 2")])
     assert holdfast(f"{CHECK} --delete")[0] == 1

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from webhook.api.names import SYSTEM_NAMESPACE
-from webhook.cli.file_commands import print_result, reading_input
+from webhook.cli.file_commands import GivenMetrics, GivenPolicies, Sender, SenderGroups, print_result, reading_input
 from webhook.cli.options import (
     NO,
     YES,
@@ -26,9 +26,7 @@ from webhook.cli.options import (
 
 def main(
     files: Files,
-    policies: Annotated[
-        list[Path] | None, typer.Option("--policies", "-p", help="GatePolicies to use, not the cluster's. Repeatable.")
-    ] = None,
+    policies: GivenPolicies = None,
     state: Annotated[
         list[Path] | None, typer.Option("--state", help="Objects that stand in for the cluster. Repeatable.")
     ] = None,
@@ -36,13 +34,9 @@ def main(
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", metavar="NAME", help="For objects that name none.")
     ] = None,
-    user: Annotated[str | None, typer.Option("--as", metavar="USER", help="Who sends the request.")] = None,
-    groups: Annotated[
-        list[str] | None, typer.Option("--as-group", metavar="GROUP", help="A group of that user. Repeatable.")
-    ] = None,
-    metrics: Annotated[
-        list[str] | None, typer.Option("--metric", metavar="NAME=VALUE", help="Use this, not a query. Repeatable.")
-    ] = None,
+    user: Sender = None,
+    groups: SenderGroups = None,
+    metrics: GivenMetrics = None,
     now: Now = None,
     libraries: Libraries = None,
     system_namespace: SystemNamespace = SYSTEM_NAMESPACE,
