@@ -5,7 +5,7 @@ import math
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from http import HTTPStatus
 from typing import Any, Generic, TypeVar
 
@@ -57,6 +57,7 @@ class Informer(Generic[T]):
         self._query = query or {}
         self._watch_seconds = watch_seconds
         self._listeners: list[Listener[T]] = []
+        self._error_listeners: list[Callable[[], None]] = []
         self._lock = threading.RLock()
         self._items: dict[str, tuple[int, T]] = {}
         self._version = ""
@@ -79,6 +80,10 @@ class Informer(Generic[T]):
 
     def listen(self, listener: Listener[T]) -> None:
         self._listeners.append(listener)
+
+    def listen_for_errors(self, listener: Callable[[], None]) -> None:
+        """It is called each time the API server fails the list or the watch, with `error` set."""
+        self._error_listeners.append(listener)
 
     def get(self, key: str) -> T | None:
         entry = self._items.get(key)
@@ -103,6 +108,19 @@ class Informer(Generic[T]):
             # If the watch has passed this version, the copy is newer: the object may even have been deleted since.
             if version_of(obj) > int(self._version or 0):
                 self._store(obj)
+
+    def replay(self, namespace: str, visit: Callable[[Json], None]) -> None:
+        """Shows a latecomer the objects that were transformed before it came. Raises ApiError.
+
+        Each goes to `visit`, or to the transform if the watch is behind. None is shown after a newer version of it.
+        """
+        for page in self._pages(namespace):
+            for obj in page["items"]:
+                with self._lock:
+                    if self._items.get(_key(obj), (-1,))[0] == version_of(obj):
+                        visit(obj)
+                    else:
+                        self.remember(obj)
 
     def revise(self, change: Callable[[T], T]) -> None:
         """For values that depend on more than their object. Listeners hear of each that `change` replaces."""
@@ -140,16 +158,23 @@ class Informer(Generic[T]):
         if not self._stopped.is_set() and not error.gone and str(error) != str(self.error):
             log.warning("cannot watch %s: %s", self.resource, error)
         self.error = error
+        for listener in self._error_listeners:
+            listener()
+
+    def _pages(self, namespace: str) -> Iterator[Json]:
+        return self._client.pages(self.resource, namespace, {"limit": 500, **self._query}, _LIST_SECONDS)
 
     def _list(self) -> None:
         seen: set[str] = set()
         started = time.monotonic()
         with self._lock:
             before = set(self._items)
-        for page in self._client.pages(self.resource, self.namespace, {"limit": 500, **self._query}, _LIST_SECONDS):
+        for page in self._pages(self.namespace):
             with self._lock:
                 seen.update(self._store(obj, listed=True) for obj in page["items"])
         with self._lock:
+            # Of what was remembered meanwhile, only what is newer than the list may be missing from it.
+            before.update(key for key, (version, _) in self._items.items() if version <= version_of(page))
             for key in before - seen:
                 self._drop(key)
             self._version = page["metadata"]["resourceVersion"]

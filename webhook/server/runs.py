@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from webhook.admission.decision import RunUpdate
 from webhook.api.reference import PolicyRef
 from webhook.api.run import MAX_UNFINISHED_RECORDS, MAX_UNFINISHED_RUNS, GateRun, Phase, RunSubject
 from webhook.kube.client import Client
 from webhook.kube.errors import ApiError
+from webhook.kube.index import Index
 from webhook.kube.informer import Informer
 from webhook.kube.resources import RUNS
 from webhook.meta.clock import Deadline
@@ -42,18 +43,19 @@ class RunClient:
         self._client = client
         self._changed = changed
         self._creating: list[tuple[_Pool, str]] = []
-        self._by_key: dict[str, dict[str, RunSummary]] = {}
-        self._by_subject: dict[RunSubject, dict[str, RunSummary]] = {}
         self._lock = threading.Lock()
         self.informer = Informer(client, RUNS, lambda obj, _: RunSummary.of(GateRun.model_validate(obj)))
+        self._by_key = Index(self.informer, lambda run: run.spec.key)
+        self._by_subject = Index(self.informer, lambda run: run.subject)
+        self._unfinished = Index(self.informer, lambda run: None if _is_settled(run) else _pool(run))
         self.informer.listen(self._on_change)
 
     def newest_attempt(self, key: str) -> int | None:
-        attempts = (run.spec.attempt for run in self._by_key.get(key, {}).values())
+        attempts = (run.spec.attempt for run in self._by_key.get(key))
         return max(attempts, default=0) if self.informer.healthy else None
 
     def history(self, subject: RunSubject) -> list[RunSummary] | None:
-        return list(self._by_subject.get(subject, {}).values()) if self.informer.healthy else None
+        return self._by_subject.get(subject) if self.informer.healthy else None
 
     def start(self, runs: Sequence[GateRun], deadline: Deadline) -> None:
         """The name is the lock: whoever loses the race has joined the winner's run. Raises TooManyRunsError."""
@@ -90,7 +92,7 @@ class RunClient:
     def _room_for(self, runs: Sequence[GateRun]) -> Iterator[None]:
         wanted = [(_pool(RunSummary.of(run)), run.name) for run in runs]
         with self._lock:
-            unfinished = {(_pool(run), run.name) for run in self.informer.values() if not _is_settled(run)}
+            unfinished = {(pool, run.name) for pool in dict(wanted) for run in self._unfinished.get(pool)}
             sizes = Counter(pool for pool, _ in unfinished.union(self._creating, wanted))
             for pool, _ in set(wanted) - unfinished:
                 if sizes[pool] > _limit(pool):
@@ -104,20 +106,8 @@ class RunClient:
                     self._creating.remove(entry)
 
     def _on_change(self, old: RunSummary | None, new: RunSummary | None) -> None:
-        if run := new or old:
-            _index(self._by_key, run.spec.key, run.name, new)
-            _index(self._by_subject, run.subject, run.name, new)
-            if new is None or (_is_settled(new) and not (old and _is_settled(old))):
-                self._changed(run.spec.key)
-
-
-def _index(index: dict[Any, dict[str, RunSummary]], key: object, name: str, run: RunSummary | None) -> None:
-    """Replaces the entry rather than editing it, because other threads read it without a lock."""
-    others = {other: summary for other, summary in index.get(key, {}).items() if other != name}
-    if entry := others | ({name: run} if run else {}):
-        index[key] = entry
-    else:
-        index.pop(key, None)
+        if (run := new or old) and (new is None or (_is_settled(new) and not (old and _is_settled(old)))):
+            self._changed(run.spec.key)
 
 
 def _write_all(write: Callable[[T], None], items: Sequence[T]) -> None:

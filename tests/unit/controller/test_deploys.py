@@ -10,6 +10,7 @@ from tests.unit.admission.world import ALWAYS, NOW, namespace, policy_object
 from tests.unit.controller.simulation import Simulation, widget
 from webhook.api.run import MAX_UNFINISHED_RUNS
 from webhook.controller.deploys import reconciler as deploys
+from webhook.controller.deploys import watches
 from webhook.kube.informer import Informer
 from webhook.kube.resources import Resource
 from webhook.meta.times import format_time
@@ -34,12 +35,12 @@ class Watching:
                     watching.see(obj)
                 self.synced.set()
 
-        monkeypatch.setattr(deploys, "Informer", Played)
+        monkeypatch.setattr(watches, "Informer", Played)
         store = SimpleNamespace(
             informer=SimpleNamespace(listen=lambda _: None),
             create=self.runs.append,
             cached=lambda _: None,
-            all=lambda: self.runs,
+            unfinished=lambda namespace: [run for run in self.runs if run.spec.target.namespace == namespace],
             deploys_of=lambda _, uid: [run for run in self.runs if run.spec.target.uid == uid],
         )
         connection = SimpleNamespace(client=None, discovery=SimpleNamespace(find=lambda *_: WIDGETS))

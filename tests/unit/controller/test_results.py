@@ -1,7 +1,6 @@
 """What a result holds, where it belongs, and which reruns it can ask for."""
 
 import json
-import threading
 from dataclasses import replace
 from datetime import timedelta
 from types import SimpleNamespace
@@ -88,16 +87,13 @@ def deploys(runs, **seen):
     """`seen` is what each policy's watch has of the target."""
     policies = {name: Policy(policy(name)) for name in seen}
 
-    def informer_for(compiled, _):
-        synced = threading.Event()
-        if seen[compiled.name] is not UNLISTED:
-            synced.set()
-        return SimpleNamespace(synced=synced, get=lambda _: seen[compiled.name])
+    def subscription_for(compiled, _):
+        return SimpleNamespace(synced=seen[compiled.name] is not UNLISTED, get=lambda *_: seen[compiled.name])
 
     return Deploys(
         SimpleNamespace(cached=lambda ref: policies.get(ref.name), all=policies.values),
         SimpleNamespace(deploys_of=lambda uid, _: [found for found in runs if found.spec.policy_uid == uid]),
-        SimpleNamespace(informer_for=informer_for),
+        SimpleNamespace(subscription_for=subscription_for),
     )
 
 

@@ -1,6 +1,7 @@
 """Finding deploys by watching, so that downtime misses none, and giving each its PostDeploy run."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -11,11 +12,11 @@ from webhook.api.run import MAX_UNFINISHED_RUNS, GateRun, Phase, Result, Target
 from webhook.checks.check import CompiledCheck
 from webhook.checks.context import Context, Environment
 from webhook.checks.own_objects import is_own
+from webhook.controller.deploys.watches import DeployWatches, Observer, Source, Subscription
 from webhook.controller.runs.store import RunStore
 from webhook.kube.client import TIMEOUT
 from webhook.kube.errors import ApiError, ReadError
 from webhook.kube.identity import identity_of
-from webhook.kube.informer import Informer
 from webhook.kube.reader import Connection
 from webhook.kube.resources import Resource
 from webhook.languages.errors import EvaluationError, UnreadError
@@ -56,16 +57,21 @@ class DeployKey:
 @dataclass(slots=True)
 class _Followed:
     policy: Policy
-    informers: dict[tuple[GroupKind, str], Informer[ObservedRevision]]
-    """By kind and namespace."""
+    kinds: dict[GroupKind, dict[str, Subscription]]
+    """For each, by the namespace that is watched."""
     complete: bool = False
 
-    def informer_for(self, key: DeployKey) -> Informer[ObservedRevision] | None:
-        return self.informers.get((key.kind, key.namespace)) or self.informers.get((key.kind, ""))
+    @property
+    def subscriptions(self) -> list[Subscription]:
+        return [subscription for kind in self.kinds.values() for subscription in kind.values()]
+
+    def subscription_for(self, key: DeployKey) -> Subscription | None:
+        subscriptions = self.kinds.get(key.kind, {})
+        return subscriptions.get(key.namespace) or subscriptions.get("")
 
     def observed(self, key: DeployKey) -> ObservedRevision | None:
-        informer = self.informer_for(key)
-        return informer.get(qualified(key.namespace, key.name)) if informer else None
+        subscription = self.subscription_for(key)
+        return subscription.get(key.namespace, key.name) if subscription else None
 
 
 class DeployReconciler:
@@ -76,62 +82,61 @@ class DeployReconciler:
         environment: Environment,
         enqueue: Callable[[DeployKey], None],
         clock: Clock,
+        wake_policy: Callable[[PolicyRef], None] = lambda _: None,
     ) -> None:
         self._connection = connection
         self._runs = runs
         self._environment = environment
         self._enqueue = enqueue
         self._clock = clock
+        self._wake_policy = wake_policy
+        self._watches = DeployWatches(connection.client)
         self._followed: dict[PolicyRef, _Followed] = {}
         runs.informer.listen(self._on_run)
 
     def follow(self, stored: StoredPolicy) -> bool:
         """Whether every kind is being watched. One whose CRD is missing is worth another try."""
         policy = stored.policy
-        if (followed := self._followed.get(policy.ref)) is None or followed.policy is not policy:
+        followed = self._followed.get(policy.ref)
+        if followed is None or followed.policy is not policy or any(each.too_wide for each in followed.subscriptions):
             self.forget(policy.ref)
             followed = self._followed[policy.ref] = _Followed(policy, {})
-        complete, started = True, []
+        complete, started = True, list[Subscription]()
         for kind in sorted(policy.scope.kinds) if policy.tracks_deploys else ():
             try:
                 resource = self._connection.discovery.find(*kind, policy.scope.version(kind))
+                if kind not in followed.kinds and (resource.namespaced or not policy.scope.home):
+                    followed.kinds[kind] = self._subscribe(stored, resource)
+                    started += followed.kinds[kind].values()
             except (ReadError, ApiError):
                 complete = False
-                continue
-            if policy.scope.home and not resource.namespaced:
-                continue
-            for namespace in (resource.namespaced and policy.scope.namespaces) or ("",):
-                if (kind, namespace) not in followed.informers:
-                    informer = followed.informers[kind, namespace] = self._watch(stored, resource, namespace)
-                    informer.start()
-                    started.append(informer)
         # The policy is Ready only after this, so that the very next deploy can be rolled back to what it replaces.
         deadline = Deadline.after(_LIST_WITHIN)
-        for informer in started:
-            while not (informer.synced.wait(0.05) or informer.error or deadline.passed):
-                pass
+        for subscription in started:
+            while not (subscription.synced or subscription.failing or deadline.passed):
+                time.sleep(0.02)
         followed.complete = complete
         return complete
 
     def forget(self, policy: PolicyRef) -> None:
         if followed := self._followed.pop(policy, None):
-            for informer in followed.informers.values():
-                informer.stop()
+            for subscription in followed.subscriptions:
+                self._watches.unsubscribe(subscription)
 
-    def informer_for(self, policy: Policy, target: Target) -> Informer[ObservedRevision] | None:
-        """The watch that would have this object, if this generation of the policy is being followed."""
+    def subscription_for(self, policy: Policy, target: Target) -> Subscription | None:
+        """The one that would have this object, if this generation of the policy is being followed."""
         followed = self._followed.get(policy.ref)
         is_current = followed and followed.policy is policy
-        return followed.informer_for(DeployKey.of(policy.ref, target)) if followed and is_current else None
+        return followed.subscription_for(DeployKey.of(policy.ref, target)) if followed and is_current else None
 
     def target_exists(self, run: GateRun) -> bool:
         """Whether a PostDeploy run's target is still there and followed. True if that cannot be told."""
         followed, key = self._followed.get(run.policy), DeployKey.of(run.policy, run.spec.target)
         if followed is None or not followed.complete or followed.policy.problems:
             return True
-        informer = followed.informer_for(key)
-        if informer is None or not informer.healthy:
-            return informer is not None
+        subscription = followed.subscription_for(key)
+        if subscription is None or not subscription.healthy:
+            return subscription is not None
         observed = followed.observed(key)
         return observed is not None and observed.target.uid == run.spec.target.uid
 
@@ -174,34 +179,34 @@ class DeployReconciler:
         return None
 
     def _count_unfinished(self, policy: PolicyRef, namespace: str) -> int:
-        pool = policy.owner, namespace
         return sum(
-            run.spec.phase is Phase.POST_DEPLOY and (run.policy.owner, run.spec.target.namespace) == pool
-            for run in self._runs.all()
-            if not run.status.result.final
+            run.spec.phase is Phase.POST_DEPLOY and run.policy.owner == policy.owner
+            for run in self._runs.unfinished(namespace)
         )
 
-    def _watch(self, stored: StoredPolicy, resource: Resource, namespace: str) -> Informer[ObservedRevision]:
+    def _subscribe(self, stored: StoredPolicy, resource: Resource) -> dict[str, Subscription]:
         policy, tracker = stored.policy, RevisionTracker(stored)
 
-        def observe(obj: Json, previous: ObservedRevision | None) -> ObservedRevision:
-            observed = tracker.observe(obj, previous, is_news=informer.synced.is_set())
+        def observe(obj: Json, previous: ObservedRevision | None, is_news: bool) -> ObservedRevision:
+            observed = tracker.observe(obj, previous, is_news=is_news)
             if is_own(obj, self._runs.cached, policy.ref):
                 return replace(observed, covered=False)
             if policy.spec.allow_rollback and observed.covered and self._is_healthy(obj, policy.ref):
                 return replace(observed, healthy=replace(observed, healthy=None))
             return observed
 
-        def on_change(old: ObservedRevision | None, new: ObservedRevision | None) -> None:
-            if new != old and (changed := new or old):
-                self._enqueue(DeployKey.of(policy.ref, changed.target))
-
-        query = {"labelSelector": format_selector(policy.scope.object_selector)}
-        client, identity = self._connection.client, identity_of(policy.ref)
-        client = client.impersonating(identity) if identity else client
-        informer: Informer[ObservedRevision] = Informer(client, resource, observe, namespace, query)
-        informer.listen(on_change)
-        return informer
+        observer = Observer(
+            observe=observe,
+            changed=lambda observed: self._enqueue(DeployKey.of(policy.ref, observed.target)),
+            refused=lambda: self._wake_policy(policy.ref),
+        )
+        source = Source(
+            resource=resource,
+            labels=format_selector(policy.scope.object_selector),
+            identity=identity_of(policy.ref),
+            judges_health=policy.spec.allow_rollback,
+        )
+        return self._watches.subscribe(source, policy.scope.namespaces if resource.namespaced else (), observer)
 
     def _is_healthy(self, obj: Json, policy: PolicyRef) -> bool:
         deadline = Deadline.after(_HEALTH_WITHIN)

@@ -6,7 +6,6 @@ from webhook.api.result import LatestDeploy
 from webhook.api.run import GateRun, Phase, Target
 from webhook.controller.deploys.reconciler import DeployReconciler
 from webhook.controller.runs.store import RunStore
-from webhook.meta.objects import qualified
 from webhook.policy.compiled import Policy
 from webhook.policy.store import PolicyStore
 from webhook.runs.deploys import ObservedRevision, needs_checks, still_counts
@@ -73,10 +72,10 @@ class Deploys:
     def _observed(self, policy: Policy, target: Target) -> ObservedRevision | None:
         if not _may_match(policy, target):
             return None
-        informer = self._deploys.informer_for(policy, target)
-        if informer is None or not informer.synced.is_set():
+        subscription = self._deploys.subscription_for(policy, target)
+        if subscription is None or not subscription.synced:
             raise NotListedError
-        observed = informer.get(qualified(target.namespace, target.name))
+        observed = subscription.get(target.namespace, target.name)
         return observed if observed and observed.target.uid == target.uid else None
 
     def _newest(self, policy_uid: str, target: Target) -> GateRun | None:

@@ -1,10 +1,8 @@
 """The controller's view of runs: watched, and read live before anything that cannot be undone."""
 
-import threading
-from collections import defaultdict
-
 from webhook.api.run import GateRun, Phase
 from webhook.kube.client import Client
+from webhook.kube.index import Index
 from webhook.kube.informer import Informer
 from webhook.kube.resources import RUNS
 
@@ -14,10 +12,11 @@ class RunStore:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._deploys: dict[tuple[str, str], set[str]] = defaultdict(set)
-        self._lock = threading.Lock()
         self.informer = Informer(client, RUNS, lambda obj, _: GateRun.without_input(obj))
-        self.informer.listen(self._index)
+        self._deploys = Index(self.informer, _deployed)
+        self._unfinished = Index(
+            self.informer, lambda run: None if run.status.result.final else run.spec.target.namespace
+        )
 
     def cached(self, name: str) -> GateRun | None:
         return self.informer.get(name)
@@ -31,9 +30,10 @@ class RunStore:
 
     def deploys_of(self, policy_uid: str, target_uid: str) -> list[GateRun]:
         """The target's PostDeploy runs, oldest first."""
-        with self._lock:
-            names = list(self._deploys.get((policy_uid, target_uid), ()))
-        return sorted(filter(None, map(self.cached, names)), key=lambda run: run.spec.asked_at)
+        return sorted(self._deploys.get((policy_uid, target_uid)), key=lambda run: run.spec.asked_at)
+
+    def unfinished(self, namespace: str) -> list[GateRun]:
+        return self._unfinished.get(namespace)
 
     def create(self, run: GateRun) -> None:
         self.informer.remember(self._client.create(RUNS, run.to_json()))
@@ -47,15 +47,6 @@ class RunStore:
     def delete(self, run: GateRun) -> None:
         self._client.delete(RUNS, "", run.name, {"resourceVersion": run.metadata.resource_version})
 
-    def _index(self, old: GateRun | None, new: GateRun | None) -> None:
-        run = new or old
-        if run is None or run.spec.phase is not Phase.POST_DEPLOY:
-            return
-        key = run.spec.policy_uid, run.spec.target.uid
-        with self._lock:
-            if new:
-                self._deploys[key].add(run.name)
-            else:
-                self._deploys[key].discard(run.name)
-                if not self._deploys[key]:
-                    del self._deploys[key]
+
+def _deployed(run: GateRun) -> tuple[str, str] | None:
+    return (run.spec.policy_uid, run.spec.target.uid) if run.spec.phase is Phase.POST_DEPLOY else None
