@@ -44,6 +44,7 @@ log = logging.getLogger(__name__)
 
 _WORKERS_FOR_A_POLICY = 6
 _PRUNE_EVERY, _PRUNE_AFTER = 60.0, 2.0
+_RUNS_LOOKED_AT_PER_SECOND = 200
 # Changes come in bursts, and one look sees them all.
 _DEBOUNCE = 0.05
 _STOP_WITHIN = 5.0
@@ -79,7 +80,9 @@ class Manager:
         self._credentials = credentials = CredentialsReconciler(
             client, settings=settings, configurations=configurations, changed=self._wake_policies, clock=clock
         )
-        self._deploys = deploys = DeployReconciler(reader.local, runs, environment, self._on_deploy, clock)
+        self._deploys = deploys = DeployReconciler(
+            reader.local, runs, environment, self._on_deploy, clock, self._policy_queue.add
+        )
         self._results = results = ResultReconciler(
             client, runs=runs, policies=policies, deploys=deploys, enqueue=self._result_queue.add, clock=clock
         )
@@ -217,7 +220,8 @@ class Manager:
         if (run := new or old) and _spec_version(old) != _spec_version(new):
             self._run_queue.add(run.name)
         if new and new.status.result.final:
-            self._prune_queue.add("", _PRUNE_AFTER)
+            # Pruning goes through every run, so the more there are, the more changes share one pass.
+            self._prune_queue.add("", max(_PRUNE_AFTER, self._runs.informer.count / _RUNS_LOOKED_AT_PER_SECOND))
 
     def _on_configuration(self, old: Json | None, new: Json | None) -> None:
         name = name_of(new or old or {})
