@@ -75,6 +75,12 @@ teams:
   #   - prometheus.monitoring.svc:9090
   allowedHosts: []
 
+# One CloudEvents sink for everything but plain admits. See docs/operating/record.md.
+record:
+  url: ""
+  # A Secret in the release's namespace with url, which replaces the one above, and optionally hmacKey.
+  secretName: ""
+
 crds:
   install: true
 

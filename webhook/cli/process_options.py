@@ -9,6 +9,7 @@ from webhook.cli.options import give_up
 
 if TYPE_CHECKING:
     from webhook.policy.teams import Teams
+    from webhook.reporting.notifications.record import Record
 
 
 class LogFormat(StrEnum):
@@ -35,6 +36,12 @@ TeamsOn = Annotated[bool, typer.Option("--teams", help="Put Gates in force, each
 AllowHost = Annotated[
     list[str] | None, typer.Option(metavar="HOST[:PORT]", help="A host that a Gate may call. Repeatable.")
 ]
+RecordUrl = Annotated[
+    str | None, typer.Option(metavar="URL", help="Send everything but plain admits here, as CloudEvents.")
+]
+RecordSecret = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A Secret in Holdfast's namespace with that url, or an hmacKey.")
+]
 MaxJobs = Annotated[int, typer.Option(min=1, help="Jobs to run at once.")]
 Logs = Annotated[LogFormat, typer.Option(help="How to write log lines.")]
 Level = Annotated[LogLevel, typer.Option(help="The least that is logged.")]
@@ -47,3 +54,16 @@ def parse_teams(enabled: bool, hosts: list[str] | None) -> "Teams":
         return Teams(enabled=enabled, allowed_hosts=frozenset(map(parse_host, hosts or ())))
     except ValueError as error:
         give_up(f"--allow-host {error}")
+
+
+def parse_record(url: str | None, secret: str | None) -> "Record":
+    from webhook.reporting.notifications.record import Record, parse_receiver
+
+    try:
+        if url is not None:
+            parse_receiver(url)
+    except ValueError as error:
+        give_up(f"--record-url {error}")
+    if secret == "":
+        give_up("--record-secret needs a name")
+    return Record(url=url, secret=secret)

@@ -14,6 +14,8 @@ from webhook.checks.kinds import Runners
 from webhook.checks.queue import JobQueue
 from webhook.controller.credentials.reconciler import CredentialsReconciler
 from webhook.controller.deploys.reconciler import DeployKey, DeployReconciler
+from webhook.controller.notifications.governance import GovernanceNotifier, Task
+from webhook.controller.notifications.runs import RunNotifier
 from webhook.controller.policies import configuration, disable
 from webhook.controller.policies.failures import RecentFailures
 from webhook.controller.policies.kinds import DiscoveredKinds
@@ -26,6 +28,7 @@ from webhook.controller.runs.pruning import prunable
 from webhook.controller.runs.reconciler import RunReconciler
 from webhook.controller.runs.reports import RunReporter
 from webhook.controller.runs.store import RunStore
+from webhook.controller.runs.waiting import approval_waits
 from webhook.controller.runs.watches import Watches
 from webhook.controller.settings import ControllerSettings
 from webhook.controller.workqueue import Reconcile, WorkQueue
@@ -37,6 +40,10 @@ from webhook.meta.objects import Json, dig, find_condition, name_of
 from webhook.policy.store import PolicyStore, StoredPolicy
 from webhook.policy.waiver_store import WaiverStore
 from webhook.reporting import metrics
+from webhook.reporting.notifications.destinations import destination_of
+from webhook.reporting.notifications.notes import Notes
+from webhook.reporting.notifications.notifier import Notifier
+from webhook.reporting.notifications.sender import Sender
 from webhook.reporting.recorder import EventRecorder
 from webhook.runs.machine import RunMachine
 
@@ -60,7 +67,7 @@ class Manager:
         self._events = EventRecorder(client, names.CONTROLLER)
         self._policies = policies = PolicyStore(client, settings.system_namespace, settings.teams)
         self._runs = runs = RunStore(client)
-        waivers = WaiverStore(client, self._wake_waiting_runs)
+        self._waivers = waivers = WaiverStore(client, self._wake_waiting_runs)
         # Each policy has workers of its own, so that one with a hung source delays no other. A team has one set.
         self._policy_queue = WorkQueue[PolicyRef]("policy", 1, leading, group_of=lambda ref: ref.owner)
         self._preflight_queue = WorkQueue[PolicyRef]("preflight", 1, leading, group_of=lambda ref: ref.owner)
@@ -69,6 +76,21 @@ class Manager:
         self._deploy_queue = WorkQueue[DeployKey]("deploy", 1, leading, group_of=lambda key: key.policy.owner)
         self._prune_queue = WorkQueue[str]("prune", 1, leading)
         self._result_queue = WorkQueue[ResultKey]("result", 1, leading, group_of=lambda key: key.namespace)
+        self._unsent_queue = WorkQueue[str]("unsent", 1, leading, group_of=self._group_of_run)
+        self._governance_queue = WorkQueue[Task]("governance", 1, leading)
+        self._notifier = notifier = Notifier(
+            send=Sender(reader, settings.teams.allows).send,
+            record=destination_of(settings.record, settings.system_namespace),
+            policy_of=policies.cached,
+            events=self._events,
+        )
+        self._run_notifier = RunNotifier(
+            client, notifier=notifier, runs=runs, policies=policies, enqueue=self._unsent_queue.add, clock=clock
+        )
+        notes = Notes(client, settings.system_namespace, clock)
+        governance = GovernanceNotifier(
+            client, notifier=notifier, notes=notes, enqueue=self._governance_queue.add, clock=clock
+        )
         services = Services(
             client=client,
             queue=JobQueue(settings.max_jobs, self._run_queue.add),
@@ -117,6 +139,7 @@ class Manager:
             environment=environment,
             report=RunReporter(self._events, failures),
             clock=clock,
+            with_unsent=self._run_notifier.with_unsent,
         )
         self._loops: list[tuple[WorkQueue[Any], Reconcile[Any]]] = [
             (self._credentials_queue, credentials.reconcile),
@@ -126,9 +149,14 @@ class Manager:
             (self._deploy_queue, deploys.reconcile),
             (self._prune_queue, self._prune),
             (self._result_queue, results.reconcile),
+            (self._unsent_queue, self._run_notifier.reconcile),
+            (self._governance_queue, lambda task: task.run()),
         ]
 
         policies.listen(self._on_policy)
+        policies.listen(governance.on_policy)
+        waivers.informer.listen(governance.on_waiver)
+        configurations.informer.listen(governance.on_configuration)
         runs.informer.listen(self._on_run)
         configurations.informer.listen(self._on_configuration)
         for informer in credentials.informers:
@@ -155,6 +183,7 @@ class Manager:
         for informer in self._optional:
             informer.start()
         self._events.start()
+        self._notifier.start()
         self._export_gauges()
         for key in CredentialsReconciler.KEYS:
             self._credentials_queue.add(key)
@@ -166,6 +195,8 @@ class Manager:
         for queue, _ in self._loops:
             queue.stop(_STOP_WITHIN)
         self._events.flush()
+        self._notifier.flush()
+        self._run_notifier.flush()
 
     def _prune(self, _: str) -> float:
         cached, now = self._policies.cached, system_clock()
@@ -173,6 +204,7 @@ class Manager:
         if self._policies.informer.healthy and knows_gates and self._runs.informer.healthy:
             for run in prunable(self._runs.all(), cached, self._deploys.target_exists, self._settings, now):
                 self._runs.delete(run)
+                self._run_notifier.count_as_dropped(run)
             self._runners.prune(self._runs.all())
         return min(_PRUNE_EVERY, self._settings.keep_runs_for.total_seconds())
 
@@ -238,6 +270,20 @@ class Manager:
             return lambda: [([str(stored.policy.ref)], read(stored.status)) for stored in self._policies.values()]
 
         metrics.plain_gauge("holdfast_gates_disabled", lambda: self._credentials.disabled)
+
+        def of_approvals(read: Callable[[list[float]], float]) -> Callable[[], metrics.Samples]:
+            def samples() -> metrics.Samples:
+                waits = approval_waits(self._runs.all(), system_clock())
+                return [([str(policy.ref)], read(waits[policy.ref])) for policy in self._policies.all()]
+
+            return samples
+
+        def unexpired_waivers() -> int:
+            return sum(system_clock() < waiver.spec.expires_at for waiver in self._waivers.cached())
+
+        metrics.plain_gauge("holdfast_waivers", unexpired_waivers)
+        metrics.gauge("holdfast_approvals_waiting", of_approvals(len))
+        metrics.gauge("holdfast_approval_wait_seconds", of_approvals(lambda waits: max(waits, default=0)))
         metrics.gauge("holdfast_policy_ready", per_policy(_is_ready))
         metrics.gauge(
             "holdfast_policy_failed_clusters", per_policy(lambda status: len(status.get("failedClusters") or ()))

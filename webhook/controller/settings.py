@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from webhook.api import names
 from webhook.policy.teams import TEAMS_OFF, Teams
+from webhook.reporting.notifications.record import NO_RECORD, Record
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,7 @@ class ControllerSettings:
     max_runs: int = 200
     keep_runs_for: timedelta = timedelta(hours=24)
     teams: Teams = TEAMS_OFF
+    record: Record = NO_RECORD
 
     @property
     def webhook_url(self) -> str:

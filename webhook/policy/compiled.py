@@ -33,6 +33,7 @@ from webhook.meta.objects import Json, dig, name_of, uid_of
 from webhook.policy.actions import Actions
 from webhook.policy.confinement import confine
 from webhook.policy.identities import own_namespaces
+from webhook.policy.notify import check_notify
 from webhook.policy.release import ReleaseTemplate, check_release
 from webhook.policy.revision import Pointer, Revisions, parse_pointer
 from webhook.policy.scope import Scope
@@ -95,6 +96,7 @@ class Policy:
         self.stamp = f"{self.uid}.{digest(*map(_edition, self.templates.values()))}" if used else self.uid
         """With the generation, this tells one form of the policy from every other."""
         self.checks = {phase: self._compile_checks(phase, location.at(field)) for phase, field in CHECK_LISTS.items()}
+        check_notify(spec.notify, home, teams, location.at("notify"))
         self.release = ReleaseTemplate(spec.release, location.at("release")) if spec.release else None
         if spec.release:
             check_release(spec.release, self.scope.kinds, self.checks, location.at("release"))

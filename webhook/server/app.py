@@ -18,6 +18,7 @@ from webhook.policy.request import Request
 from webhook.reporting import metrics
 from webhook.server import review
 from webhook.server.answer import Answer, encode
+from webhook.server.authors import note_author
 from webhook.server.handler import WebhookCall
 from webhook.server.validation import Validator
 from webhook.server.webhook import WebhookServer
@@ -91,6 +92,12 @@ def delete_definition(policy: str) -> flask.Response:
 def validate() -> flask.Response:
     request, server = _read_review(), _server()
     return _respond(request.uid, Validator(server.settings, server.client, server.policies).review(request, _timeout()))
+
+
+@reviews.post(routes.AUTHOR)
+def author() -> flask.Response:
+    request = _read_review()
+    return _respond(request.uid, note_author(request, _server().notes))
 
 
 @reviews.post(routes.CANARY)

@@ -126,7 +126,7 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def _flush_events(self, _master: object, _worker: object) -> None:
         if hasattr(self, "_webhook"):  # gunicorn also calls this in the master, and in a worker that failed to boot
-            self._webhook.events.flush()
+            self._webhook.flush()
 
 
 class _Worker(ThreadWorker):  # type: ignore[misc]

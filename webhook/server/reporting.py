@@ -1,7 +1,7 @@
 """Turns a decision into events, and into annotations for the API server's audit log."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from webhook.admission.decision import Decision, Effect, Finding, Verdict
@@ -25,6 +25,8 @@ _ROUTINE = (Effect.WAITING, Effect.ROLLED_BACK)
 _REFUSALS = (Effect.DENIED, Effect.WAITING)
 _MAX_OWNERS = 4
 
+Notify = Callable[[Request, Policy, Sequence[Event]], None]
+
 
 def audit_annotations(decision: Decision) -> dict[str, str]:
     annotations = {"verdict": decision.verdict.value.lower()}
@@ -41,17 +43,20 @@ def audit_annotations(decision: Decision) -> dict[str, str]:
 class Reporter:
     """A decision can hold findings of several policies. Each policy's webhook reports only its own."""
 
-    def __init__(self, recorder: Sink, clock: Clock) -> None:
+    def __init__(self, recorder: Sink, clock: Clock, notify: Notify = lambda *_: None) -> None:
         self._sink = Broadcaster(recorder)
+        self._notify = notify
         self._clock = clock
 
     def started(self, request: Request, policy: Policy, decision: Decision) -> None:
         """Reported at once, because kubectl prints nothing while its request is held."""
         new = {run.name for run in decision.start}
+        events = []
         for finding in decision.having(Effect.WAITING):
             if finding.policy == policy.ref and finding.run in new:
                 event = self._event(request, policy, replace(finding, text=f"has started (run {finding.run})"))
-                self._sink.record(replace(event, category=Category.NOTICE))
+                events.append(replace(event, category=Category.NOTICE))
+        self._report(request, policy, events)
 
     def answered(
         self,
@@ -79,18 +84,29 @@ class Reporter:
                     seconds=took,
                 )
             )
-        if policy is None or request.dry_run:
+        if policy is None or request.dry_run or not (decision.findings or decision.answered or decision.records):
             return
+        self._report(request, policy, list(self._events(request, policy, decision, answer.verdict)))
+        if answer.verdict is Verdict.ADMIT:
+            # Only sent: the run's own Events say as much, but not who used it.
+            runs = [*decision.answered, *(() if decision.having(Effect.NOT_RECORDED) else decision.records)]
+            self._notify(request, policy, [_admitted(request, run) for run in runs if run.policy == ref])
+
+    def _events(self, request: Request, policy: Policy, decision: Decision, verdict: Verdict) -> Iterator[Event]:
         for finding in decision.findings:
-            if finding.policy == ref and _took_effect(finding, answer.verdict):
-                event = self._event(request, policy, finding)
-                self._sink.record(event)
+            if finding.policy == policy.ref and _took_effect(finding, verdict):
+                yield (event := self._event(request, policy, finding))
                 if finding.effect in _REFUSALS and request.operation == "DELETE" and is_built_in(request.username):
-                    self._tell_owners(request.target, event, finding)
-        if answer.verdict is Verdict.ADMIT and not decision.having(Effect.NOT_RECORDED):
+                    yield from _for_owners(request.target, event, finding)
+        if verdict is Verdict.ADMIT and not decision.having(Effect.NOT_RECORDED):
             for run in decision.records:
                 if run.spec.target.namespace and not run.spec.cascade:
-                    self._sink.record(_delete_recorded(request, run))
+                    yield _delete_recorded(request, run)
+
+    def _report(self, request: Request, policy: Policy, events: list[Event]) -> None:
+        for event in events:
+            self._sink.record(event)
+        self._notify(request, policy, events)
 
     def deletion_answered(self, request: Request, policy: Policy, answer: Answer, seconds: float) -> None:
         """A refused delete of a protected policy leaves an Event, because `helm uninstall` hides the message."""
@@ -100,6 +116,7 @@ class Reporter:
             event = replace(
                 event, policy_uid=policy.uid, reason="DeletionProtected", warning=denied, topic=event.result
             )
+            self._notify(request, policy, [event])
         self._sink.record(event)
 
     def policy_gone(self, request: Request, policy: Policy) -> None:
@@ -138,6 +155,8 @@ class Reporter:
             phase=finding.phase,
             target=finding.target,
             run=finding.run,
+            check=finding.check,
+            waiver=finding.waiver,
             request=_request_info(request),
             result=finding.effect.value,
             reason=finding.effect.value,
@@ -147,20 +166,20 @@ class Reporter:
             failure=failure,
         )
 
-    def _tell_owners(self, dependent: Json, event: Event, finding: Finding) -> None:
-        """Nobody reads what the garbage collector is told. People look at the owner, which is what seems stuck."""
-        about = reference(dependent)
-        for owner in _owners(dependent):
-            notice = replace(
-                event,
-                category=Category.OWNER_NOTICE,
-                target=owner,
-                reason="DependentNotDeleted",
-                message=f"Kubernetes cannot delete {about}: {finding}",
-                topic=f"{about} {finding.effect}",
-                failure=None,
-            )
-            self._sink.record(notice)
+
+def _for_owners(dependent: Json, event: Event, finding: Finding) -> Iterator[Event]:
+    """Nobody reads what the garbage collector is told. People look at the owner, which is what seems stuck."""
+    about = reference(dependent)
+    for owner in _owners(dependent):
+        yield replace(
+            event,
+            category=Category.OWNER_NOTICE,
+            target=owner,
+            reason="DependentNotDeleted",
+            message=f"Kubernetes cannot delete {about}: {finding}",
+            topic=f"{about} {finding.effect}",
+            failure=None,
+        )
 
 
 def _review(request: Request, policy: PolicyRef, answer: Answer, seconds: float) -> Event:
@@ -175,7 +194,20 @@ def _review(request: Request, policy: PolicyRef, answer: Answer, seconds: float)
     )
 
 
+def _admitted(request: Request, run: GateRun) -> Event:
+    text = f"admits it, because run {run.name} has passed" if run.spec.phase.gates else _will_check(run)
+    return _about_run(request, run, "Admitted", text)
+
+
 def _delete_recorded(request: Request, run: GateRun) -> Event:
+    return _about_run(request, run, DELETE_RECORDED, _will_check(run))
+
+
+def _will_check(run: GateRun) -> str:
+    return f"will check it once it is gone (run {run.name})"
+
+
+def _about_run(request: Request, run: GateRun, reason: str, text: str) -> Event:
     return Event(
         category=Category.NOTICE,
         policy=run.policy,
@@ -184,8 +216,8 @@ def _delete_recorded(request: Request, run: GateRun) -> Event:
         target=run.spec.target,
         run=run.name,
         request=_request_info(request),
-        reason=DELETE_RECORDED,
-        message=f"Delete by {request.username}: policy {run.policy} will check it once it is gone (run {run.name})",
+        reason=reason,
+        message=f"{request.operation.capitalize()} by {request.username}: policy {run.policy} {text}",
         warning=False,
     )
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from webhook.policy.teams import TEAMS_OFF, Teams
+from webhook.reporting.notifications.record import NO_RECORD, Record
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -16,3 +17,4 @@ class ServerSettings:
     no_wait_for: frozenset[str] = frozenset()
     """Users whose requests are answered at once and never held, because they retry by themselves."""
     teams: Teams = TEAMS_OFF
+    record: Record = NO_RECORD

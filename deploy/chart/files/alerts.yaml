@@ -74,3 +74,42 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: One review in a hundred takes over a second to decide.
+      # A policy's series begins at 1, which `increase` does not see. Hence the second half of the next two.
+      - alert: HoldfastWaiverUsed
+        expr: >-
+          sum by (policy) (increase(holdfast_findings_total{effect="Waived"}[15m]) > 0
+          or (holdfast_findings_total{effect="Waived"} unless holdfast_findings_total offset 15m))
+        labels: {severity: info}
+        annotations:
+          summary: A waiver has let a request past policy {{ $labels.policy }}.
+      - alert: HoldfastCheckFailedAfterTheFact
+        expr: >-
+          sum by (policy, phase) (increase(holdfast_runs_finished_total{phase=~"Post.+", result=~"Failed|Error"}[1h]) > 0
+          or (holdfast_runs_finished_total{phase=~"Post.+", result=~"Failed|Error"} unless holdfast_runs_finished_total offset 1h))
+        labels: {severity: warning}
+        annotations:
+          summary: A {{ $labels.phase }} check of policy {{ $labels.policy }} has failed, and no request was there to be told.
+      - alert: HoldfastDenialsPersist
+        expr: sum by (policy) (increase(holdfast_findings_total{effect="Denied"}[20m])) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: Policy {{ $labels.policy }} has kept denying requests for an hour.
+      - alert: HoldfastApprovalWaiting
+        expr: max by (policy) (holdfast_approval_wait_seconds) > 3600
+        labels: {severity: info}
+        annotations:
+          summary: A change has waited {{ $value | humanizeDuration }} for an approval under policy {{ $labels.policy }}.
+      # A team's receiver is the team's to mend, and its Gate has an Event that says so.
+      - alert: HoldfastNotificationsFailing
+        expr: >-
+          sum by (destination) (rate(holdfast_notification_failures_total{destination!="gate"}[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A receiver keeps failing: {{ $labels.destination }}. The log says why."
+      - alert: HoldfastNotificationsDropped
+        expr: sum by (destination, reason) (increase(holdfast_notifications_dropped_total{destination!="gate"}[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Notifications were dropped: {{ $labels.destination }}, {{ $labels.reason }}."

@@ -138,6 +138,12 @@ env:
 {{- range (.Values.teams).allowedHosts }}
 - {{ printf "--allow-host=%s" . | quote }}
 {{- end }}
+{{- with (.Values.record).url }}
+- {{ printf "--record-url=%s" . | quote }}
+{{- end }}
+{{- with (.Values.record).secretName }}
+- {{ printf "--record-secret=%s" . | quote }}
+{{- end }}
 {{- end }}
 
 {{/* A restart mends a stuck process and nothing else, so liveness never depends on the API server. */}}

@@ -14,7 +14,7 @@ metadata:
     {{- include "holdfast.labels" . | nindent 4 }}
 rules:
   - {apiGroups: [holdfast.dev], resources: [gatepolicies, gates, gatetemplates, gatewaivers], verbs: [get, list, watch]}
-  - {apiGroups: [holdfast.dev], resources: [gatepolicies/status, gates/status], verbs: [patch]}
+  - {apiGroups: [holdfast.dev], resources: [gatepolicies/status, gates/status, gatewaivers/status], verbs: [patch]}
   - {apiGroups: [holdfast.dev], resources: [gateruns], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [holdfast.dev], resources: [gateruns/status, gateresults/status], verbs: [update]}
   - {apiGroups: [holdfast.dev], resources: [gateresults], verbs: [get, list, watch, create, patch, delete]}

@@ -46,7 +46,7 @@ metadata:
   labels:
     {{- include "holdfast.labels" . | nindent 4 }}
 rules:
-  # For a check's secretRef.
+  # For a policy's secretRef, and the record's Secret.
   - {apiGroups: [""], resources: [secrets], verbs: [get]}
   - apiGroups: [""]
     resources: [secrets]

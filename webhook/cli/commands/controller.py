@@ -26,8 +26,11 @@ from webhook.cli.process_options import (
     Logs,
     MaxJobs,
     MetricsPort,
+    RecordSecret,
+    RecordUrl,
     TeamsOn,
     TlsSecret,
+    parse_record,
     parse_teams,
 )
 from webhook.meta.sockets import EVERY_ADDRESS
@@ -50,6 +53,8 @@ def main(
     keep_runs_for: Annotated[str, typer.Option(metavar="DURATION", help="How long to keep a finished run.")] = "24h",
     teams: TeamsOn = False,
     allow_host: AllowHost = None,
+    record_url: RecordUrl = None,
+    record_secret: RecordSecret = None,
     library: Libraries = None,
     system_namespace: SystemNamespace = names.SYSTEM_NAMESPACE,
     log_format: Logs = LogFormat.JSON,
@@ -78,6 +83,7 @@ def main(
         max_runs=max_runs,
         keep_runs_for=duration("--keep-runs-for", keep_runs_for),
         teams=parse_teams(teams, allow_host),
+        record=parse_record(record_url, record_secret),
     )
     stop = processes.stop_on_signal()
     with talking_to_cluster():

@@ -27,7 +27,10 @@ from webhook.cli.process_options import (
     MaxHolds,
     MaxJobs,
     NoWaitFor,
+    RecordSecret,
+    RecordUrl,
     TeamsOn,
+    parse_record,
     parse_teams,
 )
 
@@ -43,6 +46,8 @@ def main(
     max_jobs: MaxJobs = 10,
     teams: TeamsOn = False,
     allow_host: AllowHost = None,
+    record_url: RecordUrl = None,
+    record_secret: RecordSecret = None,
     library: Libraries = None,
     system_namespace: SystemNamespace = names.SYSTEM_NAMESPACE,
     log_format: Logs = LogFormat.TEXT,
@@ -67,6 +72,7 @@ def main(
         url=processes.checked_url(url),
         max_jobs=max_jobs,
         teams=parse_teams(teams, allow_host),
+        record=parse_record(record_url, record_secret),
     )
     port = urlsplit(url).port or 443
     address = address or processes.address_for(settings.webhook_host)
@@ -88,6 +94,8 @@ def main(
         "metrics-port": metrics_port,
         "max-holds": max_holds,
         "drain-seconds": 0,
+        "record-url": record_url,
+        "record-secret": record_secret,
         "system-namespace": system_namespace,
         "log-format": log_format,
         "log-level": log_level,

@@ -30,8 +30,11 @@ from webhook.cli.process_options import (
     MaxHolds,
     MetricsPort,
     NoWaitFor,
+    RecordSecret,
+    RecordUrl,
     TeamsOn,
     TlsSecret,
+    parse_record,
     parse_teams,
 )
 from webhook.meta.sockets import EVERY_ADDRESS
@@ -54,6 +57,8 @@ def main(
     drain_seconds: Annotated[float, typer.Option(min=0, help="How long to go on serving after SIGTERM.")] = 5,
     teams: TeamsOn = False,
     allow_host: AllowHost = None,
+    record_url: RecordUrl = None,
+    record_secret: RecordSecret = None,
     library: Libraries = None,
     system_namespace: SystemNamespace = names.SYSTEM_NAMESPACE,
     log_format: Logs = LogFormat.JSON,
@@ -80,6 +85,7 @@ def main(
         max_holds=max_holds,
         no_wait_for=frozenset(no_wait_for or ()),
         teams=parse_teams(teams, allow_host),
+        record=parse_record(record_url, record_secret),
     )
 
     def build() -> "WebhookServer":
@@ -93,7 +99,7 @@ def main(
                 reader, environment = wiring.live(kubeconfig, context, library, as_user=as_user, as_groups=as_groups)
         except typer.Exit:
             sys.exit(CANNOT_BOOT)
-        return WebhookServer(settings, reader.local.client, environment)
+        return WebhookServer(settings, reader, environment)
 
     server = Server(
         build,

@@ -12,6 +12,8 @@ from webhook.runs.attempts import cascade_of, decides_until
 
 KEPT_ATTEMPTS = 3
 KEPT_HEALTHY_REVISIONS = 5
+KEPT_UNSENT = 1000
+"""Runs that stay beyond the other limits while a receiver is down."""
 # Longer than the garbage collector's longest pause, which is the slowest that any client comes back.
 _UNANSWERED_FOR = timedelta(hours=1)
 
@@ -38,16 +40,24 @@ def prunable(
         attempts = _attempts_by_key(newest_first)
         # What must stay counts towards the limit first.
         room = settings.max_runs - sum(run.name in needed for run in newest_first)
+        surplus = []
         for run in newest_first:
             if run.name in needed or not run.status.result.final or not run.status.cleaned_up:
                 continue
             superseded = run.spec.attempt <= max(attempts[run.spec.key]) - KEPT_ATTEMPTS
             if superseded or room <= 0 or now - (run.status.finished_at or now) >= settings.keep_runs_for:
-                doomed.append(run)
+                surplus.append(run)
             else:
                 room -= 1
+        doomed += _unless_unsent(surplus)
     # Oldest attempt first, or a crash halfway could leave an old pass as the newest word on its key.
     return sorted(doomed, key=lambda run: run.spec.attempt)
+
+
+def _unless_unsent(newest_first: list[GateRun]) -> list[GateRun]:
+    """Later attempts stay with a run that waits for a receiver, or it would become the newest word on its key."""
+    waiting = _attempts_by_key([run for run in newest_first if run.status.unsent][:KEPT_UNSENT])
+    return [run for run in newest_first if run.spec.key not in waiting or run.spec.attempt < min(waiting[run.spec.key])]
 
 
 def _attempts_by_key(runs: Iterable[GateRun]) -> dict[str, list[int]]:

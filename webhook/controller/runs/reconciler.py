@@ -35,6 +35,7 @@ class RunReconciler:
         environment: Environment,
         report: StatusListener,
         clock: Clock,
+        with_unsent: Callable[[GateRun, GateRunStatus], GateRunStatus] = lambda _, status: status,
     ) -> None:
         self._runs = runs
         self._machine = machine
@@ -43,6 +44,7 @@ class RunReconciler:
         self._environment = environment
         self._report = report
         self._clock = clock
+        self._with_unsent = with_unsent
         # A message with a metric's value in it changes at every look.
         self._rewordings: dict[str, Bucket] = defaultdict(lambda: Bucket(8, 10, lambda: clock().timestamp()))
 
@@ -65,7 +67,7 @@ class RunReconciler:
             if put_off := self._put_off(name, run.status, progress.status):
                 return soonest(self._rest(run, progress), put_off)
             status = _with_conditions(progress.status, run.metadata.generation or 0, self._clock())
-            before, run = run, self._runs.save_status(run.replace(status=status))
+            before, run = run, self._runs.save_status(run.replace(status=self._with_unsent(run, status)))
             self._runners.saved(before, run)
             self._report(before.status, run)
         return 0.0

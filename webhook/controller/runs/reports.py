@@ -1,9 +1,10 @@
 """Turns a change in a run's status into events."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from webhook.api.policy import Failure
-from webhook.api.run import GateRun, GateRunStatus, Result
+from webhook.api.run import CheckStatus, GateRun, GateRunStatus, Result
 from webhook.meta.text import shorten
 from webhook.meta.times import format_duration
 from webhook.reporting.event import MAX_MESSAGE_LENGTH, Category, Event, Sink
@@ -15,17 +16,40 @@ class RunReporter:
         self._sink = Broadcaster(*sinks)
 
     def __call__(self, before: GateRunStatus, run: GateRun) -> None:
-        was_over = {check.name for check in before.checks if check.result.final}
-        for check in run.status.checks:
-            if check.job and check.name not in was_over and check.started_at and check.finished_at:
-                seconds = (check.finished_at - check.started_at).total_seconds()
-                self._sink.record(replace(_event(Category.JOB, run), result=check.result.value, seconds=seconds))
-        if run.status.result.final and not before.result.final:
-            self._sink.record(_finished(run))
-        if run.status.expired and not before.expired and run.spec.valid_for is not None:
-            unused_for = format_duration(run.spec.valid_for)
-            text = f"passed, but no request used it within {unused_for}, so nothing was changed. Repeat the command"
-            self._sink.record(_event(Category.NOTICE, run, reason="PassExpired", text=text))
+        for event in events_of(before, run):
+            self._sink.record(event)
+
+
+def events_of(before: GateRunStatus, run: GateRun) -> Iterator[Event]:
+    earlier = {check.name: check for check in before.checks}
+    for check in run.status.checks:
+        was = earlier.get(check.name) or CheckStatus(name=check.name)
+        if check.job and not was.result.final and check.started_at and check.finished_at:
+            seconds = (check.finished_at - check.started_at).total_seconds()
+            yield replace(_event(Category.JOB, run), result=check.result.value, seconds=seconds)
+        yield from _of_approval(was, check, run)
+    if run.status.result.final and not before.result.final:
+        yield _finished(run)
+    if run.status.expired and not before.expired and run.spec.valid_for is not None:
+        unused_for = format_duration(run.spec.valid_for)
+        text = f"passed, but no request used it within {unused_for}, so nothing was changed. Repeat the command"
+        yield _event(Category.NOTICE, run, reason="PassExpired", text=text)
+
+
+def _of_approval(was: CheckStatus, check: CheckStatus, run: GateRun) -> Iterator[Event]:
+    def notice(reason: str, text: str, user: str = "") -> Event:
+        event = _event(Category.NOTICE, run, reason=reason, text=text)
+        return replace(event, check=check.name, user=user, warning=reason == "Rejected", topic=f"{event.topic} {user}")
+
+    if check.approval is None:
+        return
+    if was.approval is None and not check.result.final:
+        yield notice("ApprovalNeeded", f"waits at check {check.name}, which {check.message}")
+    for user in check.approval.approved_by:
+        if was.approval is None or user not in was.approval.approved_by:
+            yield notice("Approved", f"was approved by {user} (check {check.name})", user)
+    if check.approval.rejected_by and not was.result.final:
+        yield notice("Rejected", f"was {check.message} (check {check.name})", check.approval.rejected_by)
 
 
 def _finished(run: GateRun) -> Event:

@@ -12,7 +12,7 @@ from webhook.reporting.notifications.notification import Notification
 from webhook.reporting.notifications.outbox import LIMITS, Delivery, DropReason, Outbox
 from webhook.reporting.notifications.sender import SendError
 
-FLUSH_WITHIN = 5.0
+FLUSH_WITHIN = 3.0
 
 
 class Notifying(Protocol):

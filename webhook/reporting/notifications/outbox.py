@@ -50,6 +50,7 @@ _Source = tuple[Destination, PolicyRef | None, bool]
 class _Lane:
     waiting: deque[Delivery] = field(default_factory=deque)
     sending: Delivery | None = None
+    failed: bool = False
     wake: threading.Event = field(default_factory=threading.Event)
 
 
@@ -92,11 +93,12 @@ class Outbox:
         _drop(oldest, "QueueFull")
 
     def flush(self, timeout: float) -> None:
-        """Before the process ends: tries at once, and waits for the queues to empty."""
+        """Before the process ends: tries at once, and waits for each queue to empty or to fail again."""
         with self._condition:
             for lane in self._lanes.values():
+                lane.failed = False
                 lane.wake.set()
-            self._condition.wait_for(lambda: not self._lanes, timeout)
+            self._condition.wait_for(lambda: all(lane.failed for lane in self._lanes.values()), timeout)
             lost = sum(count for share in self._shares.values() for (*_, stored), count in share.items() if not stored)
         if lost:
             log.warning("%d notifications could not be sent before this process ended", lost)
@@ -166,6 +168,8 @@ class Outbox:
             lane.waiting, lane.sending = deque(each for each in lane.waiting if each.queued_at > cutoff), None
             for each in expired:
                 self._release(each)
+            lane.failed = True
+            self._condition.notify_all()
         for each in expired:
             _drop(each, "Expired" if wanted else "ReceiverRemoved")
         return bool(lane.waiting)

@@ -47,6 +47,7 @@ def main(
     """Let requests past a gate for a while. Each use is recorded."""
     from webhook.api.reference import PolicyRef
     from webhook.cli import json_output, targets, terminal
+    from webhook.cli.approvals import own_user
     from webhook.cli.commands.waive.waiver import beyond_limits, build_waiver, confirmation, not_lifted, parse_phase
     from webhook.cli.policies import list_gates
     from webhook.cli.session import open_session
@@ -71,6 +72,7 @@ def main(
             checks=checks or (),
             phases=[parse_phase(phase) for phase in phases or ()],
             users=users or (),
+            created_by=own_user(session)["username"],
         )
         limited = beyond_limits(policies, policy, length)
         session.client.create(WAIVERS, waiver.to_json(), strict=True)

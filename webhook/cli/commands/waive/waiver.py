@@ -44,6 +44,7 @@ def build_waiver(
     checks: Sequence[str] = (),
     phases: Sequence[Phase] = (),
     users: Sequence[str] = (),
+    created_by: str | None = None,
 ) -> GateWaiver:
     if not reason.strip() or len(reason) > MAX_REASON_LENGTH:
         raise CommandError(f"--reason must say why, in at most {MAX_REASON_LENGTH} characters")
@@ -68,6 +69,7 @@ def build_waiver(
         "phases": list(phases) or None,
         "users": list(users) or None,
         "target": narrowed,
+        "createdBy": created_by,
     }
     name = f"{'all' if policy == '*' else policy.replace('/', '-')}-{secrets.token_hex(3)}"
     return GateWaiver.model_validate(

@@ -1,0 +1,1 @@
+"""What the leader sends: what happens to runs, waivers and policies."""
