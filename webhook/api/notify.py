@@ -13,6 +13,7 @@ Reason = Literal[
     "Warned",
     "Audited",
     "Waived",
+    "NotWaived",
     "RolledBack",
     "Tolerated",
     "Finishing",

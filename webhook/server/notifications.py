@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 
 from webhook.admission.suggestions import as_arguments
@@ -15,6 +16,7 @@ from webhook.meta.clock import Clock
 from webhook.meta.digest import digest
 from webhook.meta.objects import Json, dig, name_of, uid_of
 from webhook.meta.text import shorten
+from webhook.meta.times import format_duration
 from webhook.policy.compiled import Policy
 from webhook.policy.request import Request, reference
 from webhook.reporting.event import MAX_MESSAGE_LENGTH, Event
@@ -28,7 +30,8 @@ from webhook.reporting.notifications.waivers import creator_of, describe_waiver,
 
 MAX_FINDINGS = 50
 _MAX_LINES = 10
-_REFUSALS = ("Denied", "Waiting", "DependentNotDeleted", "DeletionProtected")
+_SUGGESTED_WAIVER = timedelta(minutes=30)
+_REFUSALS = ("Denied", "Waiting", "NotWaived", "DependentNotDeleted", "DeletionProtected")
 
 
 class RequestNotifier:
@@ -137,10 +140,11 @@ def _hints(request: Request, policy: Policy, events: list[Event]) -> Iterator[st
     target = _target(request)
     where = ["-n", target.own_namespace] if target.namespace else []
     yield f"To see the gates and their failures: {shlex.join(['holdfast', 'status', *where])}"
-    if events[0].reason == "Denied" and all(
-        event.phase and policy.is_waivable(event.phase, event.check) for event in events
-    ):
+    limits = policy.waiver_limits
+    waivable = limits.allowed and all(event.phase and policy.is_waivable(event.phase, event.check) for event in events)
+    if events[0].reason == "Denied" and waivable:
         # The name that was generated for this try is not that of the next.
         only = where if target.name != name_of(request.target) else as_arguments(target)
-        command = shlex.join(["holdfast", "waive", str(policy.ref), *only, "--for", "30m", "--reason", "WHY"])
+        lasting = format_duration(min(_SUGGESTED_WAIVER, limits.max_duration or _SUGGESTED_WAIVER))
+        command = shlex.join(["holdfast", "waive", str(policy.ref), *only, "--for", lasting, "--reason", "WHY"])
         yield f"An admin can let it through with: {command}"
