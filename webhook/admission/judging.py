@@ -314,8 +314,8 @@ def _applicable(match: Match) -> list[CompiledCheck]:
 
 def _namespace_going(match: Match) -> str:
     """The name of the Namespace that the request deletes, if it does."""
-    deleted = match.parent or match.target
-    return deleted.name if match.phase.deletes and (deleted.group, deleted.kind) == NAMESPACE else ""
+    deleted = (match.parent or match.target) if match.phase.deletes else None
+    return deleted.name if deleted and (deleted.group, deleted.kind) == NAMESPACE else ""
 
 
 def _proves_healthy(run: GateRun, match: Match) -> bool:

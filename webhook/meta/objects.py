@@ -29,6 +29,11 @@ def group_of(obj: Json) -> str:
     return str(obj.get("apiVersion", "")).rpartition("/")[0]
 
 
+def api_version_of(obj: Json) -> str:
+    """Without its group."""
+    return str(obj.get("apiVersion", "")).rpartition("/")[2]
+
+
 def kind_of(obj: Json) -> GroupKind:
     return group_of(obj), str(obj.get("kind", ""))
 

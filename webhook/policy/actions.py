@@ -25,11 +25,10 @@ class Actions:
         self.default = spec.action
         self._overrides = [_compile(each, location.at("overrides", index)) for index, each in enumerate(written)]
         self.used = frozenset((self.default, *(override.action for override in self._overrides)))
+        self.vary = len(self.used) > 1
 
     def in_namespace(self, name: str, labels: NamespaceLabels) -> Action:
         """`name` is empty for a cluster-scoped object. The labels are asked for only if they decide."""
-        if not self._overrides:
-            return self.default
         return max(self._possible(name, labels), key=_MILDEST_FIRST.index)
 
     def strictest_in(self, namespace: str) -> Action:

@@ -9,7 +9,7 @@ from webhook.kube.errors import Busy, ReadError
 from webhook.kube.selection import Selection
 from webhook.languages.cel import DEADLINE, FieldPath
 from webhook.languages.errors import BusyError, UnreadError
-from webhook.meta.objects import NAMESPACE, Json, dig, kind_of, name_of, namespace_of
+from webhook.meta.objects import NAMESPACE, Json, api_version_of, dig, kind_of, name_of, namespace_of
 from webhook.policy.request import Request
 
 
@@ -39,7 +39,7 @@ def namespace_input(name: str, reads: Collection[FieldPath], context: Context) -
 def _admission_request(request: Request, reads: Collection[FieldPath], context: Context) -> Json | UnreadError:
     """Names come from the target, so that in a cascade or a collection delete they are those of the object itself."""
     target = request.target
-    (group, kind), version = kind_of(target), str(target.get("apiVersion", "")).rpartition("/")[2]
+    (group, kind), version = kind_of(target), api_version_of(target)
     about: Json = {
         "operation": request.operation,
         "userInfo": request.user_info,

@@ -16,6 +16,7 @@ from webhook.meta.objects import (
     POD,
     GroupKind,
     Json,
+    api_version_of,
     dig,
     is_terminating,
     kind_defined_by,
@@ -105,7 +106,7 @@ def find_matches(policy: Policy, request: Request, context: Context, *, called: 
         raise ReadError(reason)
     if matches and is_matched_kind:
         context.require_get(kind_of(request.target))
-    return [_overridden(match, request, context) for match in matches]
+    return [_overridden(match, request, context) for match in matches] if policy.actions.vary else matches
 
 
 def _overridden(match: Match, request: Request, context: Context) -> Match:
@@ -190,7 +191,7 @@ def _gated_objects(
 
 def _why_wrong_version(policy: Policy, obj: Json) -> str:
     """In another version, a field that a rule reads may be missing."""
-    wanted, seen = policy.scope.version(kind_of(obj)), reference(obj).version
+    wanted, seen = policy.scope.version(kind_of(obj)), api_version_of(obj)
     return f"it came in version {seen}, and the policy judges version {wanted}" if wanted not in ("", seen) else ""
 
 

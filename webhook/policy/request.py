@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from webhook.api.run import Target
-from webhook.meta.objects import Json, generated_prefix, name_of, namespace_of, uid_of
+from webhook.meta.objects import Json, api_version_of, generated_prefix, group_of, name_of, namespace_of, uid_of
 
 Operation = Literal["CREATE", "UPDATE", "DELETE"]
 
@@ -39,10 +39,9 @@ class Request:
 
 def reference(obj: Json, *, creating: bool = False) -> Target:
     """While an object is being created its UID, and a generated name, differ on each attempt."""
-    group, _, version = str(obj.get("apiVersion", "")).rpartition("/")
     return Target(
-        group=group,
-        version=version,
+        group=group_of(obj),
+        version=api_version_of(obj),
         kind=str(obj.get("kind", "")),
         namespace=namespace_of(obj),
         name=(creating and generated_prefix(obj)) or name_of(obj),

@@ -3,7 +3,9 @@
 import logging
 import select
 import ssl
+from collections.abc import Callable
 from http import HTTPStatus
+from typing import Any
 
 import flask
 from werkzeug.exceptions import HTTPException
@@ -36,6 +38,10 @@ class _App(flask.Flask):
     def create_url_adapter(self, request: flask.Request | None) -> MapAdapter | None:
         """Routes by path and method alone. Flask would also parse the host, which no route uses."""
         return None if request is None else self.url_map.bind("", path_info=request.path, default_method=request.method)
+
+    def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        """No view is async. Flask would ask again on every call."""
+        return func
 
 
 def create_app(server: WebhookServer) -> flask.Flask:

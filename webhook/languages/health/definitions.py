@@ -1,7 +1,7 @@
 """What a CustomResourceDefinition says about the status of its objects."""
 
 from webhook.languages.health.fields import maps
-from webhook.meta.objects import Json, dig
+from webhook.meta.objects import Json, api_version_of, dig
 
 
 def declares_status(crd: Json, obj: Json) -> bool:
@@ -9,7 +9,7 @@ def declares_status(crd: Json, obj: Json) -> bool:
 
     The subresource alone does not tell: Argo CD's Application and Velero's Backup have a status without it.
     """
-    name = str(obj.get("apiVersion", "")).rpartition("/")[2]
+    name = api_version_of(obj)
     version = next((version for version in maps(crd, "spec", "versions") if version.get("name") == name), None)
     return (
         version is None
