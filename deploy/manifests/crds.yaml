@@ -331,6 +331,7 @@ spec:
                         - Warned
                         - Audited
                         - Waived
+                        - NotWaived
                         - RolledBack
                         - Tolerated
                         - Finishing
@@ -3992,6 +3993,7 @@ spec:
                         - Warned
                         - Audited
                         - Waived
+                        - NotWaived
                         - RolledBack
                         - Tolerated
                         - Finishing

@@ -502,6 +502,7 @@ rules:
   resources:
   - gatepolicies/status
   - gates/status
+  - gatewaivers/status
   verbs:
   - patch
 - apiGroups:

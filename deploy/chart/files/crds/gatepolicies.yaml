@@ -2462,6 +2462,7 @@ spec:
                         - Warned
                         - Audited
                         - Waived
+                        - NotWaived
                         - RolledBack
                         - Tolerated
                         - Finishing

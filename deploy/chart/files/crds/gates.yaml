@@ -2422,6 +2422,7 @@ spec:
                         - Warned
                         - Audited
                         - Waived
+                        - NotWaived
                         - RolledBack
                         - Tolerated
                         - Finishing
