@@ -3,15 +3,28 @@
 import argparse
 import importlib
 import signal
-from contextlib import ExitStack
+from contextlib import nullcontext
 from pathlib import Path
 
 from hack import bootstrap, image_python
 from hack.cluster import Cluster
 from hack.host import exit_with, progress
 
-# Each is a module with a `measure`. Those that leave the cluster as they found it come first.
-PARTS = ("latency", "throughput", "denials", "jobs", "selections", "memory", "scaling", "rest", "soak", "teams")
+# Each is a module with a `measure`. In each group, those that leave the cluster as they found it come first.
+_WITHOUT_PODS = (
+    "latency",
+    "throughput",
+    "denials",
+    "selections",
+    "memory",
+    "namespaces",
+    "stored_runs",
+    "policies",
+    "soak",
+    "teams",
+)
+_WITH_PODS = ("jobs", "releases", "rest", "isolation", "scaling")
+PARTS = (*_WITHOUT_PODS, *_WITH_PODS)
 
 
 def parse() -> argparse.Namespace:
@@ -42,11 +55,13 @@ def main() -> int:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what it has started is stopped too
     report = Report()
-    with ExitStack() as stack:
-        cluster = Cluster(arguments.cluster) if arguments.cluster else stack.enter_context(Cluster("bench"))
-        cluster.enter()
-        for part in PARTS:
-            if part in (arguments.parts or PARTS):
+    # A node uses the processor even when it is idle, so only the parts that run Pods get one.
+    for node, group in ((False, _WITHOUT_PODS), (True, _WITH_PODS)):
+        if not (parts := [part for part in group if part in (arguments.parts or PARTS)]):
+            continue
+        with nullcontext(Cluster(arguments.cluster)) if arguments.cluster else Cluster("bench", node=node) as cluster:
+            cluster.enter()
+            for part in parts:
                 progress(f"Measuring {part}")
                 with Stage(cluster, arguments.effort, teams=part == "teams") as stage:
                     importlib.import_module(f"bench.{part}").measure(stage, report)

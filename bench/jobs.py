@@ -19,24 +19,33 @@ NAMESPACE = "job"
 # It fails for the Deployment named bad, so that the gate can be seen to deny.
 _SCRIPT = 'test "$HOLDFAST_TARGET_NAME" != bad'
 POD: Json = {"containers": [{"name": "main", "image": BUSYBOX, "command": ["sh", "-c", _SCRIPT]}]}
+CHECK: Json = {"name": "job", "jobCheck": {"pod": POD}}
 
 
 def measure(stage: Stage, report: Report) -> None:
-    stage.add_policies({stage.namespace(NAMESPACE): {"name": "job", "jobCheck": {"pod": POD}}})
-    if "exited 1" not in stage.user.refusal(manifests.deployment(NAMESPACE, name="bad"), dry_run=False):
-        raise SetupError("a Job that failed did not deny")
+    add_gate(stage)
     rounds, gated, by_hand = stage.times(9), [], []
     for number in range(rounds):
         deployment = manifests.deployment(NAMESPACE, name=f"web-{number}")
-        gated.append(_time_alone(stage, stage.user.deploying(deployment, dry_run=False), number / rounds))
-        by_hand.append(_time_alone(stage, _running_by_hand(stage), number / rounds))
+        gated.append(time_alone(stage, stage.user.deploying(deployment, dry_run=False), number / rounds))
+        by_hand.append(time_alone(stage, running_by_hand(stage), number / rounds))
     if len(stage.admin.list(RUNS)) != rounds + 1:
         raise SetupError("some deploys did not get a run of their own")
     work = "a Job gate, against creating the same Job and waiting for it"
     report.ratio(work, statistics.median(gated), statistics.median(by_hand), 1.1, 1)
 
 
-def _time_alone(stage: Stage, action: Action, delay: float) -> float:
+def add_gate(stage: Stage) -> None:
+    stage.add_policies({stage.namespace(NAMESPACE): CHECK})
+    require_denial(stage, manifests.deployment(NAMESPACE, name="bad"))
+
+
+def require_denial(stage: Stage, deployment: Json) -> None:
+    if "exited 1" not in stage.user.refusal(deployment, dry_run=False):
+        raise SetupError("a Job that failed did not deny")
+
+
+def time_alone(stage: Stage, action: Action, delay: float) -> float:
     """The kubelet looks at containers once a second, so `delay` spreads the starts over that second."""
     stage.admin.request("DELETE", JOBS.path(NAMESPACE), {"propagationPolicy": "Background"})
     wait_until(lambda: not stage.admin.list(PODS, NAMESPACE), "the last Job's Pod to go")
@@ -46,7 +55,7 @@ def _time_alone(stage: Stage, action: Action, delay: float) -> float:
     return (time.perf_counter() - started) * 1000
 
 
-def _running_by_hand(stage: Stage) -> Callable[[], None]:
+def running_by_hand(stage: Stage) -> Callable[[], None]:
     spec = {"backoffLimit": 0, "template": {"spec": POD | {"restartPolicy": "Never"}}}
 
     def run() -> None:

@@ -4,13 +4,17 @@ import os
 import re
 import signal
 import subprocess
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from hack import ROOT
+from hack.host import wait_until
 
+_IDLE = 0.1
+"""Of a core."""
 # Its offset, device and inode, and then its figures.
 _FILE_MAPPING = re.compile(r"^\S+ \S{4} (\w+ \S+ [1-9]\d*) .*\n((?:[A-Z].*\n)+)", re.MULTILINE)
 
@@ -53,6 +57,19 @@ class Program:
                 files[place] = max(files[place], sizes["Rss"] - sizes["Anonymous"])
         figures = total["Pss_Anon"] + files.total(), total["Pss"], total["Rss"], total["Peak"]
         return Memory(*(figure / 1024 for figure in figures))
+
+    def threads(self) -> int:
+        return sum(len(list((process / "task").iterdir())) for process in _family(self._process.pid))
+
+    def wait_until_idle(self) -> None:
+        """For the work that a change has left it, such as going through everything after a start."""
+
+        def is_idle() -> bool:
+            before = self.cpu_seconds()
+            time.sleep(2)
+            return self.cpu_seconds() - before < 2 * _IDLE
+
+        wait_until(is_idle, "a program to come to rest", 300)
 
     def cpu_seconds(self) -> float:
         fields = [(process / "stat").read_text().rpartition(")")[2].split() for process in _family(self._process.pid)]

@@ -3,8 +3,6 @@
 import time
 from collections import Counter
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from bench import jobs, manifests
 from bench.report import Figure, Report
 from bench.stage import Stage
@@ -17,7 +15,7 @@ _HEARTBEATS = {"leases", "nodes"}
 def measure(stage: Stage, report: Report) -> None:
     stage.gate("cel", manifests.CEL_CHECK)
     stage.selecting_gate(10, cached=True)
-    stage.add_policies({stage.namespace(jobs.NAMESPACE): {"name": "job", "jobCheck": {"pod": jobs.POD}}})
+    stage.add_policies({stage.namespace(jobs.NAMESPACE): jobs.CHECK})
     stage.user.deploying(manifests.deployment(jobs.NAMESPACE), dry_run=False)()
     time.sleep(15)  # for the Job to be cleared away
 
@@ -34,14 +32,8 @@ def measure(stage: Stage, report: Report) -> None:
 
 def _writes(stage: Stage) -> Counter[tuple[str, bool]]:
     """The API server's own count, by resource and by whether it was a dry run. It does not say who wrote."""
-    lines = stage.admin.text("/metrics", {}).splitlines(keepends=True)
-    (family,) = text_string_to_metric_families(f"# TYPE apiserver_request_total counter\n{_requests(lines)}")
     writes: Counter[tuple[str, bool]] = Counter()
-    for sample in family.samples:
+    for sample in stage.apiserver_samples("apiserver_request_total"):
         if sample.labels["verb"] in _WRITES:
             writes[sample.labels["resource"], bool(sample.labels["dry_run"])] += int(sample.value)
     return writes
-
-
-def _requests(lines: list[str]) -> str:
-    return "".join(line for line in lines if line.startswith("apiserver_request_total"))

@@ -64,7 +64,7 @@ def measure(stage: Stage, report: Report) -> None:
 
 def _run_store(stage: Stage) -> Callable[[int], Action]:
     """Passes one real run. The function copies it until there are so many, and gives a deploy that the pass serves."""
-    stage.add_policies({stage.namespace(jobs.NAMESPACE): {"name": "job", "jobCheck": {"pod": jobs.POD}}})
+    stage.add_policies({stage.namespace(jobs.NAMESPACE): jobs.CHECK})
     deployment = manifests.deployment(jobs.NAMESPACE)
     stage.user.deploying(deployment, dry_run=False)()
     (model,) = stage.admin.list(RUNS)

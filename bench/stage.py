@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.samples import Sample
 
 from bench import manifests
 from bench.programs import Program
@@ -22,7 +23,7 @@ from webhook.api import names
 from webhook.controller import bootstrap
 from webhook.kube.config import connect
 from webhook.kube.resources import NAMESPACES, POLICIES, RUNS, WEBHOOK_CONFIGURATIONS, Resource
-from webhook.meta.objects import Json, dig, find_condition, name_of
+from webhook.meta.objects import Json, dig, find_condition, namespace_of
 
 HOLDFAST_USER = "bench-holdfast"
 _CLIENT_USER = "bench-client"
@@ -36,7 +37,7 @@ class Stage(ExitStack):
         self.cluster = cluster
         self.effort = effort
         self._flags = ["--teams"] if teams else []
-        self._metrics_port = free_port()
+        self._port, self._metrics_port = free_port(), free_port()
 
     def __enter__(self) -> Self:
         try:
@@ -51,6 +52,11 @@ class Stage(ExitStack):
 
     def run(self, name: str, *command: str | Path, environment: Mapping[str, str] | None = None) -> Program:
         return self.enter_context(closing(Program(self.folder / f"{name}.log", *command, environment=environment)))
+
+    def start_controller(self) -> None:
+        """Also after `controller.close()`. It keeps every run that a part stores."""
+        flags = f"--url=https://127.0.0.1:{self._port}", "--metrics-port=0", "--max-runs=10000"
+        self.controller = self._run_holdfast("controller", *flags)
 
     def new_user(self) -> User:
         return self.enter_context(closing(User(self.cluster.apiserver.address.port, self._tls)))
@@ -127,6 +133,12 @@ class Stage(ExitStack):
         samples = (sample for family in families for sample in family.samples)
         return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
 
+    def apiserver_samples(self, name: str) -> list[Sample]:
+        """Only that metric is parsed, because the API server has tens of thousands of series."""
+        lines = self.admin.text("/metrics", {}).splitlines(keepends=True)
+        families = text_string_to_metric_families("".join(line for line in lines if line.startswith(f"{name}{{")))
+        return [sample for family in families for sample in family.samples]
+
     def require_admits(self, policies: Sequence[str], at_least: int) -> None:
         for policy in policies:
             if self.metric("holdfast_decisions_total", policy=policy, verdict="admit") < at_least:
@@ -141,32 +153,34 @@ class Stage(ExitStack):
         return admitted
 
     def _start(self) -> None:
-        cluster, port = self.cluster, free_port()
+        cluster = self.cluster
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="holdfast-bench-")))
         self.admin = self.enter_context(closing(connect(str(cluster.kubeconfig))))
         bootstrap.install(self.admin, names.SYSTEM_NAMESPACE)
         self._clear()
         self.callback(self._clear)
 
-        cluster.user_kubeconfig(_CLIENT_USER, cluster_role="cluster-admin")
+        self.user_kubeconfig = cluster.user_kubeconfig(_CLIENT_USER, cluster_role="cluster-admin")
         pair = cluster.apiserver.authority.issue(_CLIENT_USER, _CLIENT_USER)
         self._tls = ssl.create_default_context(cafile=cluster.apiserver.authority.own.certificate)
         self._tls.load_cert_chain(pair.certificate, pair.key)
         self.user = self.new_user()
 
         kubeconfig = cluster.user_kubeconfig(HOLDFAST_USER, cluster_role="cluster-admin")
-        environment = {"KUBECONFIG": str(kubeconfig), "POD_NAME": "bench", "MALLOC_ARENA_MAX": "1"}  # as in the image
-        holdfast, address = (sys.executable, "-m", "webhook"), "--address=127.0.0.1"
-        serve = ("serve", address, f"--port={port}", f"--metrics-port={self._metrics_port}")
-        control = ("controller", address, f"--url=https://127.0.0.1:{port}", "--metrics-port=0", "--max-runs=5000")
-        self.webhook = self.run("webhook", *holdfast, *serve, *self._flags, environment=environment)
-        self.controller = self.run("controller", *holdfast, *control, *self._flags, environment=environment)
+        # The last is as in the image.
+        self._environment = {"KUBECONFIG": str(kubeconfig), "POD_NAME": "bench", "MALLOC_ARENA_MAX": "1"}
+        self.webhook = self._run_holdfast("serve", f"--port={self._port}", f"--metrics-port={self._metrics_port}")
+        self.start_controller()
+
+    def _run_holdfast(self, command: str, *flags: str) -> Program:
+        arguments = "-m", "webhook", command, "--address=127.0.0.1", *flags, *self._flags
+        return self.run(command, sys.executable, *arguments, environment=self._environment)
 
     def _clear(self) -> None:
         for resource in (POLICIES, RUNS, WEBHOOK_CONFIGURATIONS):
             self.admin.request("DELETE", resource.path(), timeout=120)
-        for deployment in self.admin.list(manifests.DEPLOYMENTS, labels="app"):
-            self.admin.delete(manifests.DEPLOYMENTS, deployment["metadata"]["namespace"], name_of(deployment))
+        for namespace in set(map(namespace_of, self.admin.list(manifests.DEPLOYMENTS, labels="app"))):
+            self.admin.request("DELETE", manifests.DEPLOYMENTS.path(namespace), timeout=120)
 
 
 def policy_spec(namespaces: Sequence[str], **fields: object) -> Json:
