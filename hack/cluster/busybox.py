@@ -5,6 +5,7 @@ import io
 import json
 import platform
 import tarfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from hack.host import run
@@ -13,9 +14,12 @@ PROGRAM = Path("/bin/busybox")
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 
 
-def archive(commands: dict[str, list[str]]) -> bytes:
-    """A docker-archive with one image for each name, which differ only in their default command."""
-    layer = _layer()
+def archive(commands: dict[str, list[str]], programs: Sequence[Path] = ()) -> bytes:
+    """A docker-archive with one image for each name, which differ only in their default command.
+
+    Each has the static `programs` too.
+    """
+    layer = _layer(programs)
     files = {"layer.tar": layer}
     manifest = []
     for number, (name, command) in enumerate(commands.items()):
@@ -31,13 +35,13 @@ def archive(commands: dict[str, list[str]]) -> bytes:
     return _tar([(_entry(name), content) for name, content in files.items()])
 
 
-def _layer() -> bytes:
+def _layer(programs: Sequence[Path]) -> bytes:
     applets = [name for name in run([PROGRAM, "--list"]).split() if name != "busybox"]
     return _tar(
         [
             (_entry("bin", tarfile.DIRTYPE), b""),
             (_entry("tmp", tarfile.DIRTYPE, mode=0o1777), b""),
-            (_entry("bin/busybox"), PROGRAM.read_bytes()),
+            *((_entry(f"bin/{program.name}"), program.read_bytes()) for program in (PROGRAM, *programs)),
             *((_entry(f"bin/{name}", tarfile.SYMTYPE, link="busybox"), b"") for name in applets),
         ]
     )
