@@ -128,7 +128,12 @@ class View:
         for waiver in self._snapshot.waivers:
             name, spec = waiver.metadata.name, waiver.spec
             left = f"{format_age(spec.expires_at - self._snapshot.now)} left"
-            yield line("  ", (name, STRONG), f" waives {waived(spec)}", aside([left]))
+            yield line(
+                "  ",
+                (name, STRONG),
+                f" waives {waived(spec)}",
+                aside([left, *([f"by {waiver.creator}"] if waiver.creator else [])]),
+            )
             yield from quoted("    ", spec.reason)
             yield hint("end it", self._command("kubectl", "delete", "gatewaiver", name))
 
