@@ -31,6 +31,7 @@ from webhook.reporting.notifications.waivers import creator_of, describe_waiver,
 MAX_FINDINGS = 50
 _MAX_LINES = 10
 _SUGGESTED_WAIVER = timedelta(minutes=30)
+_OF_A_WAIVER_FOR_TEAMS = ("name", "reason", "expiresAt", "createdBy")
 _REFUSALS = ("Denied", "Waiting", "NotWaived", "DependentNotDeleted", "DeletionProtected")
 
 
@@ -86,6 +87,8 @@ class RequestNotifier:
         if not waivers:
             return notification
         described = [describe_waiver(waiver, self._creator(waiver)) for waiver in waivers]
+        if destination.kind == "gate":  # a team may not read waivers, and one of `*` can name other people
+            described = [{key: each[key] for key in _OF_A_WAIVER_FOR_TEAMS} for each in described]
         made_by = (f"GateWaiver {each['name']} was created by {each['createdBy']}" for each in described)
         return replace(
             notification,

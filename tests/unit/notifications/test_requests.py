@@ -85,6 +85,17 @@ def test_each_use_of_a_waiver_is_recorded_even_if_the_change_was_made_before(web
     assert webhook.sent[0].message.endswith("GateWaiver glass was created by carol")
 
 
+def test_a_team_is_not_told_whom_else_a_waiver_is_for(webhook):
+    webhook.world.waivers = [waiver(policy="*", users=["alice", "somebody-else"])]
+    written = policy_object(preDeployChecks=[NEVER], notify=[{"url": "http://team.test"}])
+    gate = Policy(written | {"kind": "Gate", "metadata": {"name": "gate", "namespace": "shop"}})
+
+    webhook.review(create(), gate)
+
+    to_the_record, to_the_team = webhook.sent
+    assert ("somebody-else" in repr(to_the_record), "somebody-else" in repr(to_the_team)) == (True, False)
+
+
 def test_a_waivers_use_is_sent_although_its_creator_cannot_be_read(webhook):
     def busy(*_):
         raise ApiError(503, "busy")

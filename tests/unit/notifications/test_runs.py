@@ -44,7 +44,7 @@ class Leader:
             policies=SimpleNamespace(cached=lambda _: self.policy, on_change=lambda _: None),
             enqueue=lambda *_: None,
             clock=lambda: self.now,
-            monotonic=lambda: (self.now - NOW).total_seconds(),
+            monotonic=self._seconds,
         )
 
     def end_run(self, status=FAILED):
@@ -54,6 +54,9 @@ class Leader:
     def look(self, after=timedelta()):
         self.now += after
         self.notifier.reconcile(self.run.name)
+
+    def _seconds(self):
+        return self.now.timestamp()
 
     def _save(self, saved):
         self.run = saved
