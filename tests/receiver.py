@@ -1,4 +1,4 @@
-"""A real HTTP server on loopback that takes notifications. A test can make it slow, stop it and bring it back."""
+"""A real HTTP server that takes notifications. A test can make it slow, stop it and bring it back."""
 
 import json
 import threading
@@ -17,7 +17,7 @@ class _Server(ThreadingTCPServer):
 
 
 class Receiver:
-    def __init__(self):
+    def __init__(self, host="127.0.0.1"):
         self.tries = []
         """Every request, from the moment that it arrives."""
         self.taken = []
@@ -27,10 +27,10 @@ class Receiver:
         self.open = threading.Event()
         """While it is clear, requests hang."""
         self.open.set()
-        self.port = 0
+        self._host, self.port = host, 0
         self._server = None
         self.start()
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"http://{host}:{self.port}"
 
     def start(self):
         receiver = self
@@ -54,7 +54,7 @@ class Receiver:
             def log_message(self, *_):
                 pass
 
-        self._server = _Server(("127.0.0.1", self.port), Handler)
+        self._server = _Server((self._host, self.port), Handler)
         self.port = self._server.server_address[1]
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 

@@ -29,8 +29,13 @@ def metrics_in(query):
 
 
 def test_every_query_runs_and_names_metrics_that_exist(installed, cluster, gate, kubectl, namespace, start_prometheus):
-    gate(CONFIG_MAP, preDeployChecks=[NEVER | {"when": "target.metadata.name == 'bad'"}, job_check("true")])
+    gate(
+        CONFIG_MAP,
+        preDeployChecks=[NEVER | {"when": "target.metadata.name == 'bad'"}, job_check("true")],
+        postDeleteChecks=[NEVER | {"timeout": "1s"}],
+    )
     kubectl.apply(config_map(namespace))
+    kubectl("delete", "configmap", "settings", "-n", namespace)
     kubectl.apply(config_map(namespace, "bad"), check=False)
     (pods,) = kubectl.json("get", "endpointslices", "-A", "-l", "kubernetes.io/service-name=holdfast-metrics")["items"]
     targets = [f"{endpoint['addresses'][0]}:{pods['ports'][0]['port']}" for endpoint in pods["endpoints"]]

@@ -24,6 +24,7 @@ EVERYTHING = {
     "monitoring": {"serviceMonitor": True, "prometheusRule": True, "dashboard": True, "labels": {"release": "p"}},
     "networkPolicy": {"apiServerFrom": [{"ipBlock": {"cidr": "10.0.0.0/28"}}]},
     "teams": {"enabled": True, "allowedHosts": ["prometheus.monitoring.svc:9090", "[fd00::1]"]},
+    "record": {"url": "https://audit.example.com/a?b=c#d", "secretName": "record"},
     "checks": {"extraRules": [{"apiGroups": ["x.dev"], "resources": ["xs"], "verbs": ["get"]}]},
     "pods": {"labels": {"team": "a"}, "tolerations": [{"operator": "Exists"}], "env": [{"name": "A", "value": "b"}]},
 }
@@ -106,6 +107,13 @@ def test_each_user_who_is_not_held_is_one_argument(everything):
     users = [flag.partition("=")[2] for flag in arguments(everything, names.WEBHOOK) if "--no-wait-for" in flag]
 
     assert users == EVERYTHING["webhook"]["noWaitFor"]
+
+
+@pytest.mark.parametrize("name", [names.WEBHOOK, names.CONTROLLER])
+def test_both_programs_are_told_of_the_record(everything, name):
+    flags = {"--record-url=https://audit.example.com/a?b=c#d", "--record-secret=record"}
+
+    assert flags <= set(arguments(everything, name))
 
 
 def test_only_with_teams_may_holdfast_impersonate_and_then_one_account_name(everything):

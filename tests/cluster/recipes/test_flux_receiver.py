@@ -33,5 +33,5 @@ def test_an_approved_change_goes_in_without_waiting_for_the_next_try(recipe, hol
         person("bob", "release-managers").answer(run)
 
         assert eventually(lambda: syncs)[0].returncode == 0
-        assert shop.exists("deployment/web")
+        assert shop.exists("deployment", "web")
         assert flux.event("RunPassed")["data"]["run"] == run
