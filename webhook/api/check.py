@@ -6,7 +6,8 @@ from typing import Literal
 from pydantic import Field, StrictBool
 
 from webhook.api.approval import Approval
-from webhook.api.base import DNS_LABEL, AnyValue, Authored, Duration, SecretRef
+from webhook.api.base import AnyValue, Authored, Duration, SecretRef
+from webhook.api.clusters import Cluster, ClusterSelector
 from webhook.api.http import HttpCheck
 from webhook.api.resource import ResourceCheck
 from webhook.api.window import Window
@@ -36,18 +37,6 @@ class NamedRule(Authored):
     """A CEL expression."""
 
 
-class SecretKeyRef(SecretRef):
-    key: str | None = None
-    """The key that holds the kubeconfig. By default the only key, else `kubeconfig`, else `value`."""
-
-
-class Cluster(Authored):
-    name: str = Field(min_length=1, max_length=63)
-    """What messages and `status.failedClusters` call this cluster."""
-    secret_ref: SecretKeyRef
-    """A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused."""
-
-
 class MetricSource(Authored):
     url: str = Field(min_length=1)
     """The base URL of Prometheus, or of anything that serves its query API."""
@@ -73,10 +62,10 @@ class MetricQuery(Authored):
 class JobRef(Authored):
     kind: Literal["ConfigMap", "Secret", "CronJob"]
     """A ConfigMap or Secret whose only key holds a Job, or a CronJob."""
-    namespace: str = Field(pattern=DNS_LABEL)
-    """Where that object is. This is not where the Job runs."""
+    namespace: str = Field(min_length=1)
+    """Where that object is in this cluster: a literal, or the target's own. This is not where the Job runs."""
     name: str = Field(min_length=1)
-    """That object's name."""
+    """That object's name. It may be a template."""
 
 
 class FromTarget(Authored):
@@ -105,7 +94,7 @@ class JobCheck(Authored):
     """After a failure, wait this long and run the Job again, until `timeout`."""
     namespace: str | None = None
     """Where the Job runs: a literal, or the target's own. By default the target's, or `holdfast-jobs` if it has none
-    or that is terminating."""
+    or that is terminating. In another cluster, by default a namespace named as the target's."""
     service_account_name: str | None = None
     """The ServiceAccount of the Job's Pods."""
     labels: dict[str, str] = Field(default_factory=dict, max_length=64)
@@ -119,7 +108,8 @@ class JobCheck(Authored):
     keep_failed_for: Duration = timedelta(0)
     """How long a failed Job and its Pods are kept."""
     show_logs: StrictBool | None = None
-    """Put the end of a failed Job's log in messages. By default, only if it ran in the target's namespace."""
+    """Put the end of a failed Job's log in messages. By default, only if it ran in the target's namespace, in this
+    cluster."""
 
 
 class Use(Authored):
@@ -151,7 +141,11 @@ class Check(Authored):
     resource_name: str = ""
     """The name of the one object to judge."""
     clusters: list[Cluster] = Field(default_factory=list, max_length=16)
-    """Select the objects in these clusters instead of this one. Each cluster must pass."""
+    """Select the objects, run the Job or create the resource in these clusters instead of this one. Each must pass."""
+    cluster_selector: ClusterSelector | None = None
+    """The same for each cluster that this selects. If there is none, the check fails."""
+    max_parallel: int = Field(default=5, ge=1, le=500, strict=True)
+    """In how many clusters at once its Job runs, or its resource is waited for."""
     script: str | None = None
     """Lua. `evaluate()`, or the script itself, returns `message` and one of `healthy`, `health` or an Argo CD
     `status`, of which only Healthy passes."""
@@ -197,3 +191,7 @@ class Check(Authored):
     is confirmed by a live read."""
     cascade: StrictBool = True
     """`false` skips this delete check when the whole Namespace or CustomResourceDefinition is going."""
+
+    @property
+    def has_clusters(self) -> bool:
+        return bool(self.clusters or self.cluster_selector)

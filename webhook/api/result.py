@@ -46,6 +46,23 @@ class CheckJob(Frozen):
     """The Job's UID, once it exists."""
 
 
+class ClusterResult(Frozen):
+    name: str
+    """The cluster's name."""
+    result: Result = Result.PENDING
+    """How far the check has got there."""
+    skipped: bool = False
+    """It passed because the check's `when` was false for this cluster."""
+    message: str = ""
+    """What it waits on, or why it ended as it did."""
+    exit_code: int | None = None
+    """The exit code of the container that decided the outcome."""
+    log_tail: str | None = None
+    """A failed Job's termination message, or the last lines of its log, if `showLogs` allows."""
+    log: str | None = None
+    """The start and the end of a failed Job's log, if `showLogs` allows."""
+
+
 class CheckResult(Frozen):
     name: str
     """The check's name."""
@@ -77,6 +94,8 @@ class CheckResult(Frozen):
     """A failed Job's termination message, or the last lines of its log, if `showLogs` allows."""
     log: str | None = None
     """The start and the end of a failed Job's log, if `showLogs` allows."""
+    clusters: list[ClusterResult] = Field(default_factory=list)
+    """Its other clusters. If not all fit, those that passed are left out first."""
 
 
 class LatestDeploy(Frozen):

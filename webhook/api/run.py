@@ -8,6 +8,7 @@ from pydantic import Field
 
 from webhook.api.approval import ApprovalStatus
 from webhook.api.base import Condition, Duration, Frozen, Metadata, MicroTime, Model
+from webhook.api.clusters import ClusterAccess
 from webhook.api.notify import UnsentEvent
 from webhook.api.reference import PolicyRef
 from webhook.api.resource import ResourceRecord
@@ -211,7 +212,9 @@ class JobRecord(Frozen):
         return f"batch.kubernetes.io/controller-uid={self.uid}"
 
 
-class CheckStatus(Frozen):
+class _CheckProgress(Frozen):
+    """What is recorded of a check, whether in this cluster or in another."""
+
     name: str
     """The check's name."""
     result: Result = Result.PENDING
@@ -230,12 +233,6 @@ class CheckStatus(Frozen):
     """Its latest Job."""
     resource: ResourceRecord | None = None
     """The object that its `resourceCheck` created."""
-    approval: ApprovalStatus | None = None
-    """Who has approved or rejected."""
-    stands_until: MicroTime | None = None
-    """Somebody rejected the change. Until then it is not tried again, unless an admin asks for that."""
-    inherited_from: str | None = None
-    """The earlier run for the same change whose outcome this is."""
     tries: int = 0
     """How many Jobs it has started, or objects it has created."""
     retry_at: MicroTime | None = None
@@ -253,13 +250,51 @@ class CheckStatus(Frozen):
 
     @property
     def active(self) -> bool:
-        """Something that it created may be running."""
+        """Something that it created may be running. What is in its `clusters` does not count."""
         return any(record and record.state == "Live" for record in (self.job, self.resource))
 
     @property
     def cleaned_up(self) -> bool:
         """Nothing that it created is left to remove."""
         return not self.active and (self.job is None or self.job.state == "Deleted")
+
+
+_PROGRESS = [field for field in _CheckProgress.model_fields if field != "name"]
+
+
+class ClusterStatus(_CheckProgress):
+    name: str
+    """The cluster's name."""
+    access: ClusterAccess
+    """Where its credentials are, because the check may be gone from its policy when it is time to clean up."""
+    reached: bool = False
+    """The cluster has answered, so its Job or resource may take one of the places that `maxParallel` allows."""
+
+    def as_check(self, name: str) -> "CheckStatus":
+        """The status that the check of this name would have if it ran in this cluster alone."""
+        return CheckStatus(name=name, **{field: getattr(self, field) for field in _PROGRESS})
+
+    def updated(self, status: "CheckStatus") -> Self:
+        return self.replace(**{field: getattr(status, field) for field in _PROGRESS})
+
+
+class CheckStatus(_CheckProgress):
+    approval: ApprovalStatus | None = None
+    """Who has approved or rejected."""
+    stands_until: MicroTime | None = None
+    """Somebody rejected the change. Until then it is not tried again, unless an admin asks for that."""
+    inherited_from: str | None = None
+    """The earlier run for the same change whose outcome this is."""
+    clusters: list[ClusterStatus] = Field(default_factory=list)
+    """How it went in each of its other clusters. The set is fixed when the run starts."""
+
+    @property
+    def active_anywhere(self) -> bool:
+        return self.active or any(entry.reached and not entry.result.final for entry in self.clusters)
+
+    @property
+    def cleaned_up(self) -> bool:
+        return super().cleaned_up and all(entry.cleaned_up for entry in self.clusters)
 
 
 class GateRunStatus(Frozen):

@@ -1,7 +1,7 @@
 """The protocol that every kind of check implements. `kinds.py` lists the kinds."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -12,6 +12,7 @@ from webhook.api.check import Check, MetricSource
 from webhook.api.reference import PolicyRef
 from webhook.api.run import CheckStatus, GateRun, Phase, Result
 from webhook.checks.context import Context, Variables
+from webhook.checks.fleet.template import Fleet, reads_cluster
 from webhook.checks.location import Location
 from webhook.checks.outcome import SKIPPED, Outcome, errored
 from webhook.checks.queue import JobQueue
@@ -62,7 +63,11 @@ class CompiledCheck(ABC):
         self.source = check
         self.name = check.name
         self._site = location
-        self.when = None if check.when is None else location.at("when").compile(Expression, check.when, location.scope)
+        when = None if check.when is None else location.at("when").compile(Expression, check.when, location.scope)
+        by_cluster = when is not None and reads_cluster(when.reads)
+        self.when = None if by_cluster else when
+        self.fleet = Fleet(check, when if by_cluster else None, location) if check.has_clusters else None
+        """Its other clusters, if it has any."""
 
     @property
     def variables_read(self) -> list[Definition]:
@@ -159,6 +164,24 @@ class Probe(Protocol):
     def thorough(self) -> bool:
         """Whether dry runs may be made. At rest only reads are."""
 
+    @property
+    def cluster(self) -> str:
+        """The name of the cluster that is being tried."""
+
+    def of_cluster(self, name: str, namespaces: tuple[str, ...]) -> "Probe": ...
+
+    def is_due(self, cluster: str) -> bool:
+        """False for one that was in order a moment ago."""
+
+    def select(self, selection: Selection) -> Sequence[Json]:
+        """Raises ReadError."""
+
+    def cluster_targets(self) -> list[Json]:
+        """Those of the policy's targets that stand for a cluster."""
+
+    def note_selected(self, clusters: Iterable[str]) -> None:
+        """For `status.matchingClusters`."""
+
     def why_unreadable(self, selection: Selection, *, may_be_unserved: bool) -> str | None: ...
 
     def why_no_secret(self, ref: SecretRef) -> str | None: ...
@@ -214,6 +237,14 @@ class StandIns:
     """What a test says of the checks that cannot be carried out offline."""
 
     outcomes: Mapping[str, tuple[Result, str]]
-    """A result and a message, by the check's name. A check that has none is still running."""
+    """A result and a message, by the check's name. A check that has none is still running.
+
+    Under `outcome_key`, there may also be one for a check in one cluster.
+    """
     started: set[str]
     """Receives the name of each such check that began."""
+
+
+def outcome_key(cluster: str, check: str = "") -> str:
+    """Without `check`, it stands for all of them."""
+    return f"{check} in cluster {cluster}"

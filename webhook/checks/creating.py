@@ -9,7 +9,7 @@ from webhook.api.base import DNS_LABEL
 from webhook.api.run import GateRun
 from webhook.checks.context import Variables
 from webhook.checks.location import Location, Path
-from webhook.checks.shape import MAX_TIMEOUT
+from webhook.checks.shape import MAX_TIMEOUT, object_name
 from webhook.languages.cel import EnvTemplate, Template, has_template
 from webhook.languages.errors import EvaluationError
 from webhook.meta import labels
@@ -28,7 +28,7 @@ class MissingRightError(EvaluationError):
 
 
 class NamespaceTemplate:
-    """Where something is created. A target may choose no namespace but its own."""
+    """Where something is created or kept. A target may choose no namespace but its own."""
 
     def __init__(self, text: str, field: str, location: Location) -> None:
         self._field = field
@@ -48,6 +48,24 @@ class NamespaceTemplate:
         if not self._template.is_literal and namespace != own_namespace(variables["target"]):
             raise EvaluationError(f"{self._field} must be a literal, or the target's own namespace")
         return namespace
+
+
+class NameTemplate:
+    """The name of an object to read."""
+
+    def __init__(self, text: str, location: Location) -> None:
+        self._template = template = location.compile(Template, text, location.scope)
+        self.reads = template.reads if template else frozenset()
+        if not has_template(text):
+            location.compile(object_name, text)
+
+    def fill(self, variables: Variables) -> str:
+        """Empty if none is written. Raises EvaluationError."""
+        assert self._template, "a policy with problems is never run"
+        try:
+            return object_name(self._template.fill(variables, allow_empty=False))
+        except ValueError as error:
+            raise EvaluationError(str(error)) from None
 
 
 def template_kind(path: Path) -> type[Template] | None:

@@ -93,9 +93,8 @@ class JudgedRunner(Runner[JudgedT]):
     def advance(self, check: JudgedT, step: Step) -> Progress[CheckStatus]:
         monotonic = step.context.deadline.monotonic
         began = monotonic()
-        outcome = check.judge(step.variables, step.context)
+        outcome, step, watch = self.look(check, step)
         poll = POLL if check.watchable and not outcome.blocked else _POLL_UNWATCHABLE
-        watch = check.watched(step.variables)
         if not check.stable_for:
             return step.until_passed(outcome, check.timeout, poll=poll, watch=watch)
 
@@ -113,6 +112,10 @@ class JudgedRunner(Runner[JudgedT]):
         if streak.broken_by:
             message += f". The count last began again because: {streak.broken_by.message}"
         return step.waiting(message, min(poll, step.seconds_left, (stable_at - step.now).total_seconds()), watch)
+
+    def look(self, check: JudgedT, step: Step) -> tuple[Outcome, Step, tuple[Selection, ...]]:
+        """The outcome now, the step with anything that is recorded of it, and what to watch."""
+        return check.judge(step.variables, step.context), step, check.watched(step.variables)
 
     def release(self, run_name: str) -> None:
         self._streaks.pop(run_name, None)

@@ -1,7 +1,8 @@
 """The table of the kinds of check. Nothing else names a kind."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Self
 
@@ -11,6 +12,10 @@ from webhook.checks.approval.check import ApprovalCheck
 from webhook.checks.approval.runner import ApprovalRunner
 from webhook.checks.approval.stand_in import ApprovalStandIn
 from webhook.checks.check import CompiledCheck, Fault, Probe, Runner, Services, StandIns
+from webhook.checks.fleet.places import Places
+from webhook.checks.fleet.runner import FleetRunner
+from webhook.checks.fleet.template import CLUSTER
+from webhook.checks.fleet.threads import Background
 from webhook.checks.http.check import CompiledHttpCheck
 from webhook.checks.http.runner import HttpRunner
 from webhook.checks.job.check import CompiledJobCheck
@@ -19,12 +24,15 @@ from webhook.checks.judged import JudgedStandIn
 from webhook.checks.location import Location
 from webhook.checks.objects.check import ObjectCheck
 from webhook.checks.objects.runner import ObjectRunner
+from webhook.checks.queue import JobQueue
 from webhook.checks.resource.check import CompiledResourceCheck
 from webhook.checks.resource.runner import ResourceRunner
 from webhook.checks.shape import written_fields
 from webhook.checks.stand_in import StatedOutcome
 from webhook.checks.step import Progress, Step, soonest
 from webhook.checks.window.check import WindowCheck, WindowRunner
+from webhook.kube.clusters import RemoteCluster
+from webhook.kube.reader import Connection, LiveReader
 from webhook.meta.objects import Json
 
 
@@ -34,12 +42,14 @@ class CheckKind:
     runner: Callable[[Services], Runner[Any]]
     stand_in: Callable[[StandIns], Runner[Any]]
     """Takes the runner's place offline."""
+    elsewhere: Callable[[Services, Connection], Runner[Any]] | None = None
+    """For a kind that creates something: its runner for another cluster."""
 
 
 KINDS = (
     CheckKind(ApprovalCheck, ApprovalRunner.in_cluster, ApprovalStandIn),
-    CheckKind(CompiledJobCheck, JobRunner.in_cluster, StatedOutcome),
-    CheckKind(CompiledResourceCheck, ResourceRunner.in_cluster, StatedOutcome),
+    CheckKind(CompiledJobCheck, JobRunner.in_cluster, StatedOutcome, JobRunner.elsewhere),
+    CheckKind(CompiledResourceCheck, ResourceRunner.in_cluster, StatedOutcome, ResourceRunner.elsewhere),
     CheckKind(CompiledHttpCheck, lambda _: HttpRunner(), lambda _: JudgedStandIn()),
     CheckKind(WindowCheck, lambda _: WindowRunner(), lambda _: WindowRunner()),
     CheckKind(ObjectCheck, lambda _: ObjectRunner(), lambda _: JudgedStandIn()),
@@ -48,7 +58,12 @@ KINDS = (
 
 def compile_check(check: Check, phase: Phase, location: Location) -> CompiledCheck:
     chosen = (None, *written_fields(check))
-    return next(kind for kind in KINDS if kind.compile.field in chosen).compile(check, phase, location)
+    if check.has_clusters:
+        location = replace(location, scope=location.scope.including(CLUSTER))
+    compiled = next(kind for kind in KINDS if kind.compile.field in chosen).compile(check, phase, location)
+    if compiled.fleet:
+        compiled.input_reads |= compiled.fleet.reads
+    return compiled
 
 
 def timeout_path(written: Json) -> tuple[str, ...]:
@@ -57,50 +72,71 @@ def timeout_path(written: Json) -> tuple[str, ...]:
     return *(field for field in fields if field and field in written), "timeout"
 
 
-def created_by(run: GateRun, obj: Json) -> bool:
-    return any(kind.compile.created(run, status, obj) for status in run.status.checks for kind in KINDS)
+def created_by(run: GateRun, obj: Json, *, elsewhere: bool = False) -> bool:
+    """`elsewhere` is for an object in another cluster."""
+    statuses = run.status.checks
+    if elsewhere:
+        statuses = [entry.as_check(check.name) for check in statuses for entry in check.clusters]
+    return any(kind.compile.created(run, status, obj) for status in statuses for kind in KINDS)
 
 
-class Runners:
+class Runners(Runner[CompiledCheck]):
     """A runner for each kind, used as one."""
 
-    def __init__(self, runners: Mapping[type[CompiledCheck], Runner[Any]]) -> None:
+    def __init__(self, runners: Mapping[type[CompiledCheck], Runner[Any]], fleet: FleetRunner | None = None) -> None:
         self._runners = runners
+        self._fleet = fleet
+        self._all = [*runners.values(), *filter(None, [fleet])]
 
     @classmethod
     def in_cluster(cls, services: Services) -> Self:
-        return cls({kind.compile: kind.runner(services) for kind in KINDS})
+        reader = LiveReader(services.client)
+
+        def reach(cluster: RemoteCluster) -> Runners:
+            there = reader.reach(cluster)
+            return cls({kind.compile: kind.elsewhere(services, there) for kind in KINDS if kind.elsewhere})
+
+        fleet = FleetRunner(reach, Places(services.queue.another), Background(services.wake_run))
+        return cls({kind.compile: kind.runner(services) for kind in KINDS}, fleet)
 
     @classmethod
     def offline(cls, stand_ins: StandIns) -> Self:
-        return cls({kind.compile: kind.stand_in(stand_ins) for kind in KINDS})
+        fleet = FleetRunner(
+            lambda cluster: StatedOutcome(stand_ins, cluster.name),
+            Places(lambda: JobQueue(sys.maxsize, lambda _: None)),
+            Background(lambda _: None, spawn=lambda work: work()),
+        )
+        return cls({kind.compile: kind.stand_in(stand_ins) for kind in KINDS}, fleet)
 
     def advance(self, check: CompiledCheck, step: Step) -> Progress[CheckStatus]:
-        return self._runners[type(check)].advance(check, step)
+        return self._runner_for(check).advance(check, step)
 
     def preflight(self, check: CompiledCheck, probe: Probe) -> Iterator[Fault]:
-        return self._runners[type(check)].preflight(check, probe)
+        return self._runner_for(check).preflight(check, probe)
+
+    def _runner_for(self, check: CompiledCheck) -> Runner[Any]:
+        return self._fleet if self._fleet and check.fleet and check.remembered else self._runners[type(check)]
 
     def clean_up(self, run: GateRun, status: CheckStatus, now: datetime, *, keep: bool) -> Progress[CheckStatus]:
         """Every runner is asked, because the check may be gone from its policy."""
         delay = None
-        for runner in self._runners.values():
+        for runner in self._all:
             progress = runner.clean_up(run, status, now, keep=keep)
             status, delay = progress.status, soonest(delay, progress.requeue_after)
         return Progress(status, delay)
 
     def start(self, runs: list[GateRun]) -> None:
-        for runner in self._runners.values():
+        for runner in self._all:
             runner.start(runs)
 
     def prune(self, runs: list[GateRun]) -> None:
-        for runner in self._runners.values():
+        for runner in self._all:
             runner.prune(runs)
 
     def saved(self, before: GateRun, after: GateRun) -> None:
-        for runner in self._runners.values():
+        for runner in self._all:
             runner.saved(before, after)
 
     def release(self, run_name: str) -> None:
-        for runner in self._runners.values():
+        for runner in self._all:
             runner.release(run_name)

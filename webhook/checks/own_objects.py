@@ -6,6 +6,7 @@ take any Job past an admin's policies.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from pydantic import ValidationError
 
@@ -21,10 +22,12 @@ from webhook.meta.objects import Json, labels_of
 FindRun = Callable[[str], GateRun | None]
 
 
-def is_own(obj: Json, find_run: FindRun, viewer: PolicyRef | None) -> bool:
+def is_own(obj: Json, find_run: FindRun, viewer: PolicyRef | None, *, elsewhere: bool = False) -> bool:
     name = labels_of(obj).get(names.RUN_LABEL)
     run = find_run(name) if name else None
-    return run is not None and (not run.policy.namespace or run.policy == viewer) and created_by(run, obj)
+    if run is None or (run.policy.namespace and run.policy != viewer):
+        return False
+    return created_by(run, obj, elsewhere=elsewhere)
 
 
 def finding_runs(select: Callable[[Selection], Sequence[Json]]) -> FindRun:
@@ -43,7 +46,7 @@ def finding_runs(select: Callable[[Selection], Sequence[Json]]) -> FindRun:
 
 
 class WithoutOwnObjects:
-    """A Reader that leaves out what runs have created in this cluster."""
+    """A Reader that leaves out what runs have created."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -51,13 +54,12 @@ class WithoutOwnObjects:
     def select(self, selection: Selection, timeout: float) -> Sequence[Json]:
         deadline = Deadline.after(timeout)
         objects = self._reader.select(selection, timeout)
-        if selection.cluster:
-            return objects
         find_run = finding_runs(lambda run: self._reader.select(run, deadline.seconds_left))
+        own = partial(is_own, find_run=find_run, viewer=selection.gate, elsewhere=selection.cluster is not None)
         # A long list is parsed one page at a time, which a copy would undo.
-        if not any(is_own(obj, find_run, selection.gate) for obj in objects):
+        if not any(map(own, objects)):
             return objects
-        return [obj for obj in objects if not is_own(obj, find_run, selection.gate)]
+        return [obj for obj in objects if not own(obj)]
 
     def definition(self, selection: Selection, timeout: float) -> Json | None:
         return self._reader.definition(selection, timeout)

@@ -54,6 +54,10 @@ class JobQueue:
         self._turn = 0
         self._lock = threading.Lock()
 
+    def another(self) -> "JobQueue":
+        """An empty one with the same limit."""
+        return JobQueue(self._limit, self._wake)
+
     def sizes(self) -> dict[str, int]:
         return {"live": len(self._live), "queued": len(self._waiting)}
 

@@ -13,11 +13,14 @@ _LOOK_WHILE_QUEUED = 60.0
 class QueuedRunner(Runner[CheckT]):
     """A place in the queue follows what has been saved, so it is never given up while something may be running."""
 
-    def __init__(self, queue: JobQueue) -> None:
+    def __init__(self, queue: JobQueue | None) -> None:
+        """A runner for another cluster has no queue: it is called only once it has a place there."""
         self._queue = queue
 
     def wait_for_turn(self, step: Step) -> Progress[CheckStatus] | None:
         """None once the check may create something."""
+        if self._queue is None:
+            return None
         if step.run.status.active:
             return Progress(step.status, _LOOK_SOON)
         if reason := self._queue.request(step.run):
@@ -26,14 +29,15 @@ class QueuedRunner(Runner[CheckT]):
 
     def start(self, runs: list[GateRun]) -> None:
         for run in runs:
-            if run.status.active:
+            if self._queue and run.status.active:
                 self._queue.occupy(run)
 
     def saved(self, before: GateRun, after: GateRun) -> None:
-        if after.status.active:
+        if self._queue and after.status.active:
             self._queue.occupy(after)
         elif before.status.active or after.status.result.final:
-            self._queue.leave(after.name)
+            self.release(after.name)
 
     def release(self, run_name: str) -> None:
-        self._queue.leave(run_name)
+        if self._queue:
+            self._queue.leave(run_name)

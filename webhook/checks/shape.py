@@ -10,6 +10,7 @@ from webhook.languages.cel import TreeTemplate
 from webhook.meta.objects import Json
 
 MAX_TIMEOUT = timedelta(hours=24)
+FLEET_FIELDS = ("clusters", "clusterSelector", "maxParallel")
 _COMMON = {"name", "featureID", "when", "cascade", "waitForHealthy"}
 
 
@@ -23,6 +24,11 @@ def check_common_fields(check: Check, phase: Phase, location: Location) -> None:
         location.at("cascade").report("applies only to delete checks")
     if not check.wait_for_healthy and phase is not Phase.POST_DEPLOY:
         location.at("waitForHealthy").report("applies only to validateHealths")
+    if "maxParallel" in written_fields(check):
+        if not check.has_clusters:
+            location.at("maxParallel").report("needs clusters or clusterSelector")
+        elif check.kind:
+            location.at("maxParallel").warn("has no effect on a selection, which reads all of its clusters at once")
 
 
 def refuse_other_fields(check: Check, field: str, phase: Phase, location: Location, also: Iterable[str] = ()) -> None:
@@ -32,6 +38,13 @@ def refuse_other_fields(check: Check, field: str, phase: Phase, location: Locati
     for name in sorted(written_fields(check).keys() - allowed):
         hint = f"its bound is {field}.timeout" if name == "timeout" else "put it in a check of its own"
         location.at(name).report(f"cannot be combined with {field}; {hint}")
+
+
+def object_name(text: str) -> str:
+    """The API server's own rule for any name that is a segment of a URL. Raises ValueError."""
+    if text in (".", "..") or "/" in text or "%" in text or len(text) > 253:
+        raise ValueError(f"{text[:80]!r} is not an object's name")
+    return text
 
 
 def refuse_templates(value: object, location: Location) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Generic, Self, TypeVar
 
-from webhook.api.run import CheckStatus, GateRun, Result
+from webhook.api.run import CheckStatus, ClusterStatus, GateRun, Result
 from webhook.checks.context import Context, Variables
 from webhook.checks.outcome import Outcome, State
 from webhook.kube.selection import Selection
@@ -16,6 +16,7 @@ POLL = 5.0
 """Watches wake a waiting run. This is for when one has failed."""
 
 StatusT = TypeVar("StatusT", covariant=True)
+EitherStatus = TypeVar("EitherStatus", CheckStatus, ClusterStatus)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,8 @@ class Step:
         return Progress(self.status.replace(message=shorten(message, MAX_MESSAGE_LENGTH)), requeue_after, watch)
 
     def ended(self, result: Result, message: str = "") -> Progress[CheckStatus]:
-        return self.with_status(result=result, finished_at=self.now, retry_at=None).waiting(message)
+        clusters = [stopped(entry, self.now) for entry in self.status.clusters]
+        return self.with_status(result=result, finished_at=self.now, retry_at=None, clusters=clusters).waiting(message)
 
     def until_passed(
         self, outcome: Outcome, timeout: timedelta, *, poll: float = POLL, watch: tuple[Selection, ...] = ()
@@ -72,6 +74,17 @@ class Step:
             return step.waiting(outcome.message, min(poll, step.seconds_left), watch)
         message = f"after waiting {format_duration(timeout)}: {outcome.message}" if timeout else outcome.message
         return step.ended(Result.FAILED if outcome.state is State.FAIL else Result.ERROR, message)
+
+
+def stopped(status: EitherStatus, now: datetime) -> EitherStatus:
+    """Cancelled, unless it has ended."""
+    if status.result.final:
+        return status
+    message = "stopped" if status.started_at else "not run"
+    status = status.replace(result=Result.CANCELLED, message=message, finished_at=now, retry_at=None)
+    if isinstance(status, CheckStatus):
+        return status.replace(clusters=[stopped(entry, now) for entry in status.clusters])
+    return status
 
 
 def soonest(*delays: float | None) -> float | None:

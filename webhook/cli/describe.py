@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from webhook.admission.suggestions import as_arguments
-from webhook.api.run import CheckStatus, GateRun, Phase, Result, Target
+from webhook.api.run import CheckStatus, ClusterStatus, GateRun, Phase, Result, Target
 from webhook.api.waiver import GateWaiverSpec
 from webhook.cli.terminal import BAD, BUSY, GOOD, QUIET, STRONG, Command, Line, Part, aside, hint, line, quoted
 from webhook.meta.objects import CRD, NAMESPACE, qualified
@@ -20,6 +20,7 @@ WHEN = {
 }
 BRIEF_MESSAGE = 300
 _BRIEF_LOG_LINES, _LOG_LINES, _BAR_WIDTH = 3, 20, 20
+_BRIEF_CLUSTERS = 5
 _STYLES = {Result.PASSED: GOOD, Result.FAILED: BAD, Result.ERROR: BAD, Result.CANCELLED: QUIET}
 _DIFF_STYLES = {"-": "red", "+": GOOD, "!": BAD}
 
@@ -58,7 +59,7 @@ class RunView:
             yield line(("    " + ", ".join([f"run {run.name}", *_remarks(run)]), QUIET))
         elif not status.result.final:
             yield hint("follow", self.about("status", run.name, spec.target, "--watch"))
-        if any(check.log not in (None, check.log_tail) for check in checks):
+        if any(each.log not in (None, each.log_tail) for check in checks for each in (check, *check.clusters)):
             yield hint("log", self.about("logs", run.name, spec.target))
         yield from self.next_steps(run)
 
@@ -105,22 +106,37 @@ class RunView:
 
     def _check(self, run: GateRun, check: CheckStatus) -> Iterator[Line]:
         key = (run.name, check.name)
-        state = ("Skipped", QUIET) if check.skipped and check.result.final else styled(check.result)
         inherited = aside([f"in run {check.inherited_from}"]) if check.inherited_from else ""
-        yield line(f"    check {check.name}: ", state, *self._timing(check), inherited)
-        log = self.logs.get(key) or check.log_tail or ""
-        # A failure's message ends with the log, which is shown below.
-        message = check.message.removesuffix(log).rstrip(":\n ") if log else check.message
-        yield from quoted("      ", self._shortened(message))
-        for row in log.splitlines()[-(_LOG_LINES if self.detailed else _BRIEF_LOG_LINES) :]:
-            yield from quoted("      | ", self._shortened(row) or " ")
+        yield line(f"    check {check.name}: ", _state(check), *self._timing(check), inherited)
+        # Otherwise its message only repeats its clusters'.
+        if not any(entry.message and entry.message[:40] in check.message for entry in check.clusters):
+            yield from self._message_and_log(check, self.logs.get(key) or check.log_tail or "", "      ")
+        yield from self._clusters(check.clusters)
         if reason := self.unreadable_logs.get(key):
             yield line((f"      ({reason})", QUIET))
+
+    def _clusters(self, entries: list[ClusterStatus]) -> Iterator[Line]:
+        if not self.detailed:
+            entries = sorted(entries, key=lambda entry: (not entry.result.failed, entry.result is Result.PASSED))
+        shown = entries if self.detailed else entries[:_BRIEF_CLUSTERS]
+        for entry in shown:
+            yield line(f"      cluster {entry.name}: ", _state(entry), *self._timing(entry))
+            yield from self._message_and_log(entry, entry.log_tail or "", "        ")
+        if rest := entries[len(shown) :]:
+            passed = sum(entry.result is Result.PASSED for entry in rest)
+            yield line((f"      and {len(rest)} more, of which {passed} passed", QUIET))
+
+    def _message_and_log(self, status: CheckStatus | ClusterStatus, log: str, indent: str) -> Iterator[Line]:
+        # A failure's message ends with the log, which is shown below.
+        message = status.message.removesuffix(log).rstrip(":\n ") if log else status.message
+        yield from quoted(indent, self._shortened(message))
+        for row in log.splitlines()[-(_LOG_LINES if self.detailed else _BRIEF_LOG_LINES) :]:
+            yield from quoted(f"{indent}| ", self._shortened(row) or " ")
 
     def _shortened(self, text: str) -> str:
         return text if self.detailed else shorten(text, BRIEF_MESSAGE)
 
-    def _timing(self, check: CheckStatus) -> list[Part]:
+    def _timing(self, check: CheckStatus | ClusterStatus) -> list[Part]:
         if check.started_at is None:
             return []
         used = (check.finished_at or self.now) - check.started_at
@@ -131,6 +147,10 @@ class RunView:
         done = round(_BAR_WIDTH * min(1, max(0, used / allowed))) if allowed else _BAR_WIDTH
         bar: list[Part] = [" [", ("#" * done, BUSY), ("-" * (_BAR_WIDTH - done), QUIET), "]"] if self.bars else [","]
         return [*bar, f" {format_age(used)} of {format_age(allowed)}{tries}"]
+
+
+def _state(status: CheckStatus | ClusterStatus) -> Part:
+    return ("Skipped", QUIET) if status.skipped and status.result.final else styled(status.result)
 
 
 def _current_check(run: GateRun) -> CheckStatus | None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from webhook.api.policy import Failure
-from webhook.api.run import CheckStatus, GateRun, Target
+from webhook.api.run import CheckStatus, ClusterStatus, GateRun, Target
 from webhook.api.waiver import GateWaiver
 from webhook.meta.objects import Json
 from webhook.meta.times import format_time
@@ -61,25 +61,30 @@ def of_waiver(waiver: GateWaiver) -> Json:
 
 
 def _of_check(check: CheckStatus, live_log: str | None) -> Json:
-    return {
-        "name": check.name,
-        "result": check.result.value,
-        "skipped": check.skipped,
-        "message": check.message,
-        "startedAt": _time(check.started_at),
-        "deadline": _time(check.deadline),
-        "finishedAt": _time(check.finished_at),
-        "job": check.job and {"namespace": check.job.namespace, "name": check.job.name},
-        "approval": check.approval
-        and {
-            "needed": check.approval.needed,
-            "approvedBy": check.approval.approved_by,
-            "rejectedBy": check.approval.rejected_by,
-        },
-        "tries": check.tries,
-        "exitCode": check.exit_code,
-        "log": live_log or check.log_tail,
+    approval = check.approval and {
+        "needed": check.approval.needed,
+        "approvedBy": check.approval.approved_by,
+        "rejectedBy": check.approval.rejected_by,
     }
+    clusters = [_progress(entry) | _evidence(entry, None) for entry in check.clusters]
+    return _progress(check) | {"approval": approval} | _evidence(check, live_log) | {"clusters": clusters}
+
+
+def _progress(status: CheckStatus | ClusterStatus) -> Json:
+    return {
+        "name": status.name,
+        "result": status.result.value,
+        "skipped": status.skipped,
+        "message": status.message,
+        "startedAt": _time(status.started_at),
+        "deadline": _time(status.deadline),
+        "finishedAt": _time(status.finished_at),
+        "job": status.job and {"namespace": status.job.namespace, "name": status.job.name},
+    }
+
+
+def _evidence(status: CheckStatus | ClusterStatus, live_log: str | None) -> Json:
+    return {"tries": status.tries, "exitCode": status.exit_code, "log": live_log or status.log_tail}
 
 
 def of_failure(policy: str, failure: Failure) -> Json:

@@ -1,7 +1,8 @@
 """A GateResult in the shape of a run, so that the commands show and judge both alike."""
 
+from webhook.api.clusters import ClusterAccess
 from webhook.api.result import CheckResult, GateResult
-from webhook.api.run import CheckRef, CheckStatus, GateRun, GateRunSpec, GateRunStatus, JobRecord
+from webhook.api.run import CheckRef, CheckStatus, ClusterStatus, GateRun, GateRunSpec, GateRunStatus, JobRecord
 
 PUBLISHED_WITHIN = 3.0
 """Seconds by which a command lets a result be behind its run."""
@@ -52,4 +53,5 @@ def is_published(result: GateResult) -> bool:
 def _as_check(check: CheckResult) -> CheckStatus:
     """A result does not say whether a finished Job is still there."""
     job = check.job and JobRecord(**dict(check.job), state="Kept" if check.result.final else "Live")
-    return CheckStatus(**dict(check) | {"job": job})
+    clusters = [ClusterStatus(**dict(each), access=ClusterAccess(namespace="", secret="")) for each in check.clusters]
+    return CheckStatus(**dict(check) | {"job": job, "clusters": clusters})

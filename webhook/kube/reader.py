@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from webhook.api.check import Cluster
+from webhook.api.clusters import ClusterAccess
 from webhook.api.names import AGGREGATE_TO_CHECKS_LABEL
 from webhook.kube.access import rule_text
 from webhook.kube.account import account_may, account_may_not
 from webhook.kube.cache import ClosingCache
 from webhook.kube.client import TIMEOUT, Client
+from webhook.kube.clusters import INVENTORIES, RemoteCluster, kubeconfig_in, why_no_kubeconfig
 from webhook.kube.config import KubeconfigError, connect_remote
 from webhook.kube.discovery import Discovery
 from webhook.kube.errors import ApiError, Busy, CredentialsError, KindNotServed, ReadError, Unreachable
@@ -23,7 +24,8 @@ from webhook.meta.objects import Json, kind_defined_by, labels_of
 
 MAX_OBJECTS = 20_000
 REMOTE_TIMEOUT = 5.0
-_MAX_CONNECTIONS = 256
+TO_REMOTE_USER = "to the user in that cluster's kubeconfig"
+_MAX_CONNECTIONS = 1024
 
 
 class Connection:
@@ -81,23 +83,45 @@ class LiveReader:
             raise self._explain(error, CRDS, selection, ["get", "list"]) from None
 
     def connection(
-        self, cluster: Cluster | None, timeout: float = TIMEOUT, *, identity: Impersonation | None = None
+        self, cluster: RemoteCluster | None, timeout: float = TIMEOUT, *, identity: Impersonation | None = None
     ) -> Connection:
         """Another cluster's Secret is read each time, as `identity`, so a new kubeconfig takes effect at once."""
         if cluster is None:
             if identity is None or not self._as_holdfast:
                 return self.local
             return Connection(self.local.client.impersonating(identity), self.local.discovery)
-        ref = cluster.secret_ref
-        data = self.secret(ref.namespace, ref.name, timeout, identity=identity)
-        candidates = [ref.key] if ref.key else list(data) if len(data) == 1 else ["kubeconfig", "value"]
+        deadline = Deadline.after(timeout)
+        access = self._current_access(cluster, timeout)
+        if cluster.listed and access.source == "Secret":
+            data: Mapping[str, bytes] = decode(cluster.listed)
+        else:
+            data = self.secret(access.namespace, access.secret, deadline.seconds_left, identity=identity)
         try:
-            if (key := next((name for name in candidates if name in data), None)) is None:
-                raise KubeconfigError(f"it has no key {candidates[0]}")
-            source = ref.namespace, ref.name, key
-            return self._others.get((source, identity), lambda: Connection(connect_remote(data[key])), data[key])
+            kubeconfig = kubeconfig_in(data, access)
+            source = access.namespace, access.secret, access.key, identity
+            return self._others.get(source, lambda: Connection(connect_remote(kubeconfig)), kubeconfig)
         except KubeconfigError as error:
-            raise ReadError(f"Secret {ref.namespace}/{ref.name}: {error}") from None
+            raise ReadError(f"Secret {access.namespace}/{access.secret}: {error}") from None
+
+    def reach(self, cluster: RemoteCluster) -> Connection:
+        """Raises ReadError unless the cluster answers, and takes the credentials."""
+        connection = self.connection(cluster)
+        try:
+            connection.client.request("GET", "/api", timeout=REMOTE_TIMEOUT)
+        except ApiError as error:
+            raise explain_remote(error) from None
+        return connection
+
+    def _current_access(self, cluster: RemoteCluster, timeout: float) -> ClusterAccess:
+        """Sveltos moves the kubeconfig to another key when it renews a token."""
+        if cluster.access.source != "Sveltos":
+            return cluster.access
+        selection = Selection(*INVENTORIES["Sveltos"], namespace=cluster.access.namespace, name=cluster.name)
+        if (obj := cluster.listed or next(iter(self.select(selection, timeout)), None)) is None:
+            return cluster.access  # it has been deleted, but there may be a Job to remove
+        if reason := why_no_kubeconfig(obj):
+            raise ReadError(reason)
+        return RemoteCluster.of(obj, "Sveltos").access
 
     def secret(
         self, namespace: str, name: str, timeout: float = TIMEOUT, *, identity: Impersonation | None = None
@@ -161,7 +185,7 @@ def _read(
 
 def missing_permission(resource: Resource, namespace: str, verbs: Sequence[str], *, local: bool) -> str:
     if not local:
-        how = "to the user in that cluster's kubeconfig"
+        how = TO_REMOTE_USER
     elif resource == SECRETS and namespace:
         how = "in a Role there, bound to Holdfast's two ServiceAccounts"
     else:
@@ -179,8 +203,19 @@ def explain(error: ApiError, resource: Resource | None, selection: Selection, ve
         return ReadError(account_may_not(resource, namespace, verbs, error))
     if error.forbidden and resource:
         return ReadError(missing_permission(resource, namespace, verbs, local=local))
+    return _as_read_error(error, local=local)
+
+
+def explain_remote(error: ApiError) -> ReadError:
+    """For any request to another cluster."""
+    return _as_read_error(error, local=False)
+
+
+def _as_read_error(error: ApiError, *, local: bool) -> ReadError:
     if error.unauthorized and not isinstance(error, CredentialsError):
-        return ReadError("the cluster refused the credentials (HTTP 401)")
+        return ReadError(
+            "the cluster refused the credentials (HTTP 401)" + ("" if local else "; renew them in its Secret")
+        )
     if error.throttled or (local and error.outage):
         return Busy(str(error))
     return (Unreachable if error.outage else ReadError)(str(error))

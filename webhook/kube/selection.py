@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from webhook.api.check import Cluster
 from webhook.api.reference import PolicyRef
+from webhook.kube.clusters import RemoteCluster
 from webhook.kube.errors import ReadError
 from webhook.kube.identity import Impersonation, identity_of
 from webhook.meta.labels import Selector
@@ -24,7 +24,7 @@ class Selection:
     namespace: str = ""
     name: str = ""
     labels: Selector = ()
-    cluster: Cluster | None = None
+    cluster: RemoteCluster | None = None
     identity: Impersonation | None = None
     """Who reads, if not Holdfast. It is here so that nothing keyed by a selection is shared between identities."""
     gate: PolicyRef | None = None

@@ -29,8 +29,9 @@ def why_not_for_a_gate(kind: GroupKind) -> str | None:
 
 def confine(check: Check, namespace: str, teams: Teams | None, location: Location) -> None:
     """`check` is as it was compiled, with its GateTemplate resolved."""
-    if check.clusters:
-        location.at("clusters").report("a Gate cannot read other clusters; ask an admin for a GatePolicy")
+    for field, written in (("clusters", check.clusters), ("clusterSelector", check.cluster_selector)):
+        if written:
+            location.at(field).report("a Gate cannot read other clusters; ask an admin for a GatePolicy")
     if (check.group, check.kind) in _OWN_CLUSTER_KINDS:
         location.at("kind").report(
             f"a Gate cannot select {check.kind}, which is cluster-scoped; ask an admin for a GatePolicy"

@@ -14,7 +14,7 @@ _NEVER_INLINED = frozenset(
     {"command", "args", "script", "rule", "when", "passWhen", "failWhen", "message", "query", "env"}
 )
 # An empty one would widen a selection.
-_NEVER_EMPTY = frozenset({"kind", "namespace", "resourceName", "labelFilters"})
+_NEVER_EMPTY = frozenset({"kind", "namespace", "resourceName", "labelFilters", "clusterSelector"})
 # Its server must be literal, but its path and query escape what is filled in.
 _URL = ("httpCheck", "url")
 _STAND_IN = "x"

@@ -13,6 +13,7 @@ from webhook.api.crds import schema_of
 from webhook.api.policy import CHECK_LISTS
 from webhook.api.template import GateTemplate, GateTemplateSpec
 from webhook.checks.check import CompiledCheck
+from webhook.checks.fleet.template import CLUSTER
 from webhook.checks.kinds import timeout_path
 from webhook.checks.location import FieldError, Location, Path
 from webhook.checks.shape import refuse_repeats, written_fields
@@ -82,6 +83,8 @@ def _compile_resolved(
 ) -> CompiledCheck | None:
     assert check.use
     before = len(location.problems)
+    if spec.check.get("clusters") or spec.check.get("clusterSelector"):
+        location = replace(location, scope=location.scope.including(CLUSTER))
     if check.when is not None:
         location.at("when").compile(Expression, check.when, location.scope)
     # With expressions of its own, so that a check reads only what the parameters that it uses do.

@@ -14,6 +14,7 @@ from webhook.languages.errors import EvaluationError, UnreadError
 from webhook.languages.health import is_observed, why_unobserved
 from webhook.meta.objects import Json, describe, dig, is_terminating
 from webhook.policy.compiled import Policy
+from webhook.runs.clusters import with_clusters_fixed
 from webhook.runs.ending import RunEndedError, roll_up
 from webhook.runs.target import read_target, selection_of
 
@@ -44,6 +45,7 @@ class AfterDeploy:
             raise RunEndedError(Result.CANCELLED, f"{describe(target)} has a newer revision")
 
         step = replace(step, variables=policy.with_release({**step.variables, "target": target}, Phase.POST_DEPLOY))
+        step = with_clusters_fixed(step, policy)
         progress = roll_up(step, self._advance_check(check, policy, step, target))
         status = progress.status
         if is_observed(target) and not step.status.tries:

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from webhook.api.run import CheckStatus, GateRunStatus, Result
-from webhook.checks.step import Progress, Step
+from webhook.checks.step import Progress, Step, stopped
 
 
 class RunEndedError(Exception):
@@ -33,10 +33,5 @@ def roll_up(step: Step, progress: Progress[CheckStatus]) -> Progress[GateRunStat
 
 
 def finish(status: GateRunStatus, result: Result, message: str, now: datetime) -> GateRunStatus:
-    checks = [check if check.result.final else _cancelled(check, now) for check in status.checks]
+    checks = [stopped(check, now) for check in status.checks]
     return status.replace(result=result, message=message, finished_at=now, checks=checks)
-
-
-def _cancelled(check: CheckStatus, now: datetime) -> CheckStatus:
-    message = "stopped" if check.started_at else "not run"
-    return check.replace(result=Result.CANCELLED, message=message, finished_at=now, retry_at=None)

@@ -25,6 +25,7 @@ from webhook.policy.request import Request
 from webhook.policy.waivers import find_waiver_of_run
 from webhook.runs.after_deploy import AfterDeploy
 from webhook.runs.attempts import FOR_EVER, cascade_of, decides_until
+from webhook.runs.clusters import with_clusters_fixed
 from webhook.runs.ending import RunEndedError, finish, roll_up
 from webhook.runs.target import follow_target, read_target, selection_of
 
@@ -110,10 +111,11 @@ class RunMachine:
                 raise RunEndedError(Result.PASSED, f"{run.spec.target} was Healthy at this revision")
             check = policy.check(run.spec.phase, current.name)
             step = Step(run, current, _variables(run, check, policy, context), context)
-            if run.spec.phase is Phase.POST_DELETE and run.status.started_at is None:
-                return _await_deletion(step)
             if run.spec.phase is Phase.POST_DEPLOY:
                 return self._after_deploy.advance(policy, step)
+            step = with_clusters_fixed(step, policy)
+            if run.spec.phase is Phase.POST_DELETE and run.status.started_at is None:
+                return _await_deletion(step)
             return roll_up(step, self._advance_check(check, policy, step) if check else _skip_removed(step))
         except RunEndedError as end:
             return Progress(finish(run.status, end.result, str(end), context.now))
@@ -166,9 +168,9 @@ class RunMachine:
         if theirs is None or theirs.started_at is None or theirs.result is Result.CANCELLED:
             return None
         if theirs.result.final:
-            return Progress(
-                theirs.replace(job=None, resource=None, inherited_from=theirs.inherited_from or earlier.name)
-            )
+            clusters = [entry.replace(job=None, resource=None) for entry in theirs.clusters]
+            origin = theirs.inherited_from or earlier.name
+            return Progress(theirs.replace(job=None, resource=None, clusters=clusters, inherited_from=origin))
         self._runners.release(step.run.name)
         watch = (Selection(names.GROUP, "GateRun", name=earlier.name),)
         return step.waiting(f"{theirs.message} (in run {earlier.name})", POLL, watch)
@@ -212,7 +214,7 @@ def _why_obsolete(run: GateRun, policy: Policy | None) -> str:
         return ""  # nothing would ask again for a deleted object, so it goes on with the checks as they are now
     # An edit of another check does not stop a Job halfway. The next run for this change inherits its outcome.
     current = run.status.current_check
-    if run.spec.phase.gates and current and current.active:
+    if run.spec.phase.gates and current and current.active_anywhere:
         checks = [(ref, check) for ref, check in checks if ref.name == current.name]
     for ref, check in checks:
         if check is None or check.digest != ref.digest:

@@ -55,7 +55,7 @@ class WantedWatches:
         wanted: dict[Selection, ChecksByDigest] = {}
         for digest, cached in checks.items():
             if (template := cached.check.selection) and template.literal:
-                wanted.setdefault(template.literal[0], {})[digest] = cached
+                wanted.setdefault(template.literal, {})[digest] = cached
         with self._lock:
             since = self._clock() - UNUSED_SECONDS
             for selection, asked in list(self._asked.items()):

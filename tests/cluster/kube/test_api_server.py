@@ -13,8 +13,9 @@ from types import SimpleNamespace
 import pytest
 
 from tests.cluster.support.waiting import eventually
-from webhook.api.check import Cluster
+from webhook.api.clusters import ClusterAccess
 from webhook.kube import client as client_module
+from webhook.kube.clusters import RemoteCluster
 from webhook.kube.config import connect
 from webhook.kube.discovery import REMEMBER_SECONDS, Discovery
 from webhook.kube.errors import ApiError, Busy, KindNotServed, ReadError
@@ -184,7 +185,7 @@ def test_discovery_follows_a_crd_through_its_versions(api, namespace):
 @pytest.fixture
 def elsewhere(api, cluster, namespace):
     """Stores a kubeconfig for a new user, and gives a selection that is read with it."""
-    other = Cluster.model_validate({"name": "other", "secretRef": {"namespace": namespace, "name": "other"}})
+    other = RemoteCluster("other", ClusterAccess(namespace=namespace, secret="other"))
 
     def rotate(user):
         data = encode({"kubeconfig": cluster.user_kubeconfig(user, ["system:masters"]).read_bytes()})

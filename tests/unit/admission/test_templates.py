@@ -88,11 +88,11 @@ def test_a_literal_is_escaped_exactly_as_the_targets_text_is(text):
 
 def test_a_literal_goes_where_templates_are_refused_and_a_template_does_not():
     reference = {"kind": "ConfigMap", "namespace": "$[[ params.text ]]", "name": "job-$[[ params.text ]]"}
-    shared = template({"jobCheck": {"jobRef": reference, "namespace": "$[[ params.text ]]"}}, TEXT)
+    shared = template({"jobCheck": {"jobRef": reference, "serviceAccountName": "$[[ params.text ]]"}}, TEXT)
 
     source = only_check(shared, using(text="ops")).source.job_check
-    assert (source.job_ref.namespace, source.job_ref.name, source.namespace) == ("ops", "job-ops", "ops")
-    assert "jobRef.namespace: takes only literal" in problems(shared, using(text="$[[ target.metadata.name ]]"))
+    assert (source.job_ref.namespace, source.job_ref.name, source.service_account_name) == ("ops", "job-ops", "ops")
+    assert "serviceAccountName: $[[ ]] is not allowed" in problems(shared, using(text="$[[ target.metadata.name ]]"))
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def with_env(value):
 def test_text_adds_no_term_to_a_selector(text):
     check = compiled(kind="Pod", labelFilters=[{"key": "app", "operation": "Equal", "value": FILL}])
     if re.fullmatch("[ab]+", text):
-        assert list(map(str, check.selection.fill(saying(text))[0].labels)) == [f"app={text}"]
+        assert list(map(str, check.selection.fill(saying(text)).labels)) == [f"app={text}"]
     else:
         with pytest.raises(EvaluationError):
             check.selection.fill(saying(text))

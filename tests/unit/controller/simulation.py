@@ -118,6 +118,7 @@ class Jobs:
     """A Job runs until `end` is called or it is deleted."""
 
     informers = ()
+    is_remote = False
 
     def __init__(self, simulation):
         self.stored = {}
@@ -127,8 +128,14 @@ class Jobs:
     def of(self, _):
         return self
 
-    def require_rights(self):
+    def require_rights(self, _):
         pass
+
+    def tied_to_run(self, job, _):
+        return job
+
+    def belongs_to(self, job, run):
+        return owner_of(job)["uid"] == run.metadata.uid
 
     @property
     def running(self):
@@ -162,8 +169,8 @@ class Jobs:
             return [{"status": {"phase": "Running"}}]
         return [{"status": {"phase": "Succeeded"}}] if job and find_condition(job, "Complete") else []
 
-    def default_namespace(self, namespace):
-        return namespace
+    def default_namespace(self, target):
+        return target.namespace
 
     def claim_holder(self, *_):
         return None
@@ -283,7 +290,8 @@ class Simulation:
         self.queue = JobQueue(self.settings.max_jobs, self.wake)
         jobs = JobRunner(self.jobs, self.queue, JobPreflight(self.jobs, lambda _: None))
         runners = Runners(
-            {CompiledJobCheck: jobs, ObjectCheck: ObjectRunner(), WindowCheck: WindowRunner(), **self.more_runners()}
+            {CompiledJobCheck: jobs, ObjectCheck: ObjectRunner(), WindowCheck: WindowRunner(), **self.more_runners()},
+            self.fleet_runner(),
         )
         self._reconciler = RunReconciler(
             runs=self.runs,
@@ -299,6 +307,9 @@ class Simulation:
 
     def more_runners(self):
         return {}
+
+    def fleet_runner(self):
+        return None
 
     def controller_writes(self, write):
         mishap = self.mishaps.pop(0) if self.mishaps else None

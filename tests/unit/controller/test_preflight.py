@@ -18,6 +18,8 @@ from webhook.kube.errors import ApiError, KindNotServed, ReadError
 class Trial:
     """A policy with one Job, whose dry runs meet `errors` in turn and then succeed."""
 
+    is_remote = False
+
     def __init__(self, *errors):
         self.policy = policy(preDeployChecks=[JOB], match={"namespaces": ["shop"]})
         self.dry_runs = 0
@@ -39,7 +41,7 @@ class Trial:
     def of(self, _):
         return self
 
-    def require_rights(self, logs):
+    def require_rights(self, _, logs):
         pass
 
     def create(self, job, dry_run):

@@ -194,7 +194,7 @@ def test_cached_is_refused_where_it_would_do_nothing(field, check, problem):
 
 def ask(watches, gate, namespace):
     (check,) = gate.checks[Phase.PRE_DEPLOY]
-    watches.note(check.digest, *check.selection.fill({"target": web(namespace=namespace)}))
+    watches.note(check.digest, check.selection.fill({"target": web(namespace=namespace)}))
 
 
 def namespaces(found):

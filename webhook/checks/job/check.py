@@ -9,7 +9,7 @@ from webhook.checks.context import Context, Variables
 from webhook.checks.job.template import JobTemplate
 from webhook.checks.location import Location
 from webhook.checks.outcome import Outcome, State
-from webhook.checks.shape import refuse_other_fields
+from webhook.checks.shape import FLEET_FIELDS, refuse_other_fields
 from webhook.meta.objects import CLAIM, JOB, POD, Json, controller_of, dig, kind_of, name_of, namespace_of, uid_of
 
 # The Job controller may still be creating a Pod when the check ends.
@@ -24,7 +24,7 @@ class CompiledJobCheck(CompiledCheck):
     def __init__(self, check: Check, phase: Phase, location: Location) -> None:
         super().__init__(check, phase, location)
         assert check.job_check
-        refuse_other_fields(check, "jobCheck", phase, location)
+        refuse_other_fields(check, "jobCheck", phase, location, FLEET_FIELDS)
         self.template = JobTemplate(check.job_check, location.at("jobCheck"))
         self.timeout = check.job_check.timeout
         self.input_reads = self.template.reads
@@ -34,9 +34,14 @@ class CompiledJobCheck(CompiledCheck):
         return self.template.check.from_target is not None
 
     def filled(self, variables: Variables) -> Json:
+        return self.fleet.filled(variables, self.template.reads, self._fill) if self.fleet else self._fill(variables)
+
+    def _fill(self, variables: Variables) -> Json:
         job = self.template.fill(variables)
         # Stored keys digest exactly this shape, so a newer field appears only if it is used.
-        filled = {"job": [job.keyed_spec, job.namespace], "selections": [], "queries": None}
+        filled: Json = {"job": [job.keyed_spec, job.namespace], "selections": [], "queries": None}
+        if job.ref and self.template.ref_reads:
+            filled |= {"jobRef": job.ref.to_json()}
         return filled | {"metadata": job.metadata} if job.metadata else filled
 
     def judge(self, variables: Variables, context: Context) -> Outcome:

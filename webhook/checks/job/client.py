@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Protocol
 
 from webhook.api import names
 from webhook.api.check import JobCheck, JobRef
 from webhook.api.reference import PolicyRef
-from webhook.api.run import JobRecord
+from webhook.api.run import GateRun, JobRecord, Target
 from webhook.checks.creating import MissingRightError
 from webhook.checks.job import manifest, outcome, placement
 from webhook.checks.job.excerpt import LOG_IS_GONE, read_excerpt
@@ -22,14 +23,23 @@ from webhook.kube.reader import missing_permission
 from webhook.kube.resources import CLAIMS, CONFIG_MAPS, CRON_JOBS, EVENTS, JOBS, NAMESPACES, PODS, SECRETS, Resource
 from webhook.kube.selection import require_home
 from webhook.languages.errors import EvaluationError
-from webhook.meta.objects import Json, dig, is_terminating, namespace_of, uid_of
+from webhook.meta.objects import Json, controller_of, dig, is_terminating, namespace_of, uid_of
 
 # The kubelet counts this from the start of the last lines, so a lower limit would cut off the end of long ones.
 _LOG_BYTES = 8 * 1024 * 1024
 _LOG_TIMEOUT = 5.0
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _POD_LOGS = replace(PODS, plural="pods/log")
-_NEEDED = {JOBS: ("create", "get", "delete"), PODS: ("list",)}
+NEEDED = {JOBS: ("create", "get", "delete"), PODS: ("list",)}
+
+
+class JobSource(Protocol):
+    """The Jobs of one cluster."""
+
+    @property
+    def informers(self) -> Sequence[Informer[str]]: ...
+
+    def of(self, policy: PolicyRef) -> "Jobs": ...
 
 
 class JobClients:
@@ -50,26 +60,28 @@ class JobClients:
 class Jobs:
     """For one policy. For a Gate, any method may raise MissingRightError."""
 
+    is_remote = False
+
     def __init__(self, client: Client, policy: PolicyRef) -> None:
         self._client = client
         self._policy = policy
         self._home = policy.namespace
 
-    def require_rights(self, *, logs: bool = False) -> None:
+    def require_rights(self, namespace: str = "", *, logs: bool = False) -> None:
         """So that a Gate starts no Job that it could not follow, or stop."""
-        needed = _NEEDED | ({_POD_LOGS: ("get",)} if logs else {})
+        needed = NEEDED | ({_POD_LOGS: ("get",)} if logs else {})
         for resource, verbs in needed.items() if self._home else ():
             with self._needing(resource, verbs):
                 missing = [verb for verb in verbs if not account_may(self._client, verb, resource, self._home)]
             if missing:
                 raise MissingRightError(account_may_not(resource, self._home, missing))
 
-    def default_namespace(self, target_namespace: str) -> str:
+    def default_namespace(self, target: Target) -> str:
         """No Job can be created in a namespace that is terminating. A Gate has no other."""
         if self._home:
             return self._home
-        namespace = self._client.get(NAMESPACES, "", target_namespace) if target_namespace else None
-        return target_namespace if namespace and not is_terminating(namespace) else names.JOBS_NAMESPACE
+        namespace = self._client.get(NAMESPACES, "", target.namespace) if target.namespace else None
+        return target.namespace if namespace and not is_terminating(namespace) else names.JOBS_NAMESPACE
 
     def referenced_job(self, ref: JobRef) -> Json:
         """Raises EvaluationError if the reference is at fault."""
@@ -93,6 +105,13 @@ class Jobs:
         if reason := why_nothing_runs(job["spec"]):
             raise EvaluationError(f"the Job in {source}: {reason}")
         return job
+
+    def tied_to_run(self, job: Json, check: JobCheck) -> Json:
+        """The Job, with what makes it go if Holdfast never deletes it. Here, its owner sees to that."""
+        return job
+
+    def belongs_to(self, job: Json, run: GateRun) -> bool:
+        return bool(controller_of(job).get("uid") == run.metadata.uid)
 
     def claim_holder(self, namespace: str, pod_spec: Json) -> Json | None:
         """A Pod that is using one of this spec's ReadWriteOnce claims."""
@@ -165,7 +184,7 @@ class Jobs:
             yield
         except ApiError as error:
             if self._home and error.not_permitted:
-                text = account_may_not(resource, self._home, verbs or _NEEDED[resource], error)
+                text = account_may_not(resource, self._home, verbs or NEEDED[resource], error)
                 raise MissingRightError(text) from None
             raise
 

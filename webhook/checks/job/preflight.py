@@ -7,17 +7,19 @@ from webhook.api.check import JobCheck
 from webhook.api.reference import PolicyRef
 from webhook.checks.check import Fault, Probe
 from webhook.checks.creating import MissingRightError
+from webhook.checks.fleet.template import CLUSTER, in_cluster
 from webhook.checks.job import manifest
 from webhook.checks.job.check import CompiledJobCheck
-from webhook.checks.job.client import JobClients, Jobs, refusal_text
+from webhook.checks.job.client import Jobs, JobSource, refusal_text
 from webhook.kube.errors import ApiError
 from webhook.kube.selection import IN_CLUSTER
+from webhook.languages.cel import FieldPath
 from webhook.languages.errors import EvaluationError
 from webhook.meta.objects import Json, namespace_of
 
 
 class JobPreflight:
-    def __init__(self, jobs: JobClients, wake: Callable[[PolicyRef], None]) -> None:
+    def __init__(self, jobs: JobSource, wake: Callable[[PolicyRef], None]) -> None:
         self._jobs = jobs
         self._wake = wake
         self._refused: dict[tuple[PolicyRef, str], tuple[str, dict[str, Json]]] = {}
@@ -45,18 +47,26 @@ class JobPreflight:
 
 
 def _why_unstartable(jobs: Jobs, check: CompiledJobCheck, probe: Probe) -> str | None:
-    source = check.template.check
+    source, template = check.template.check, check.template
+    variables = in_cluster({"target": {}}, probe.cluster)
     try:
-        jobs.require_rights(logs=True)
-        referenced = jobs.referenced_job(source.job_ref) if source.job_ref else None
-        if not probe.thorough or check.input_reads:
+        jobs.require_rights(template.namespace.literal or probe.namespaces[0], logs=True)
+        ref = template.fill_ref(variables) if _needs_no_target(template.ref_reads) else None
+        referenced = jobs.referenced_job(ref) if ref else None
+        if not (probe.thorough and _needs_no_target(template.reads)):
             return None
-        filled = check.template.fill({"target": {}})
+        filled = template.fill(variables)
         job = manifest.with_defaults(source, filled, referenced=referenced, seconds=source.timeout.total_seconds())
     except EvaluationError as error:
         return str(error)
     namespace = filled.namespace or probe.namespaces[0] or names.JOBS_NAMESPACE
-    return _refusal(jobs, source, job, namespace, may_be_absent=not filled.namespace)
+    # A target's namespace exists by the time of its request, but nothing makes one of that name in another cluster.
+    may_be_absent = not (filled.namespace or (jobs.is_remote and probe.namespaces[0]))
+    return _refusal(jobs, source, job, namespace, may_be_absent=may_be_absent)
+
+
+def _needs_no_target(reads: frozenset[FieldPath]) -> bool:
+    return all(path[0] == CLUSTER for path in reads)
 
 
 def _refusal(jobs: Jobs, check: JobCheck, job: Json, namespace: str, *, may_be_absent: bool) -> str | None:

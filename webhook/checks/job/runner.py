@@ -13,15 +13,17 @@ from webhook.checks.check import Fault, Probe, Services
 from webhook.checks.creating import STOP_WITHIN, MissingRightError, new_name
 from webhook.checks.job import manifest, outcome, placement
 from webhook.checks.job.check import CompiledJobCheck
-from webhook.checks.job.client import JobClients, refusal_text
+from webhook.checks.job.client import JobClients, JobSource, refusal_text
 from webhook.checks.job.outcome import JobResult
 from webhook.checks.job.preflight import JobPreflight
+from webhook.checks.job.remote import RemoteJobs
 from webhook.checks.queue import JobQueue
 from webhook.checks.queued import QueuedRunner
 from webhook.checks.step import MAX_MESSAGE_LENGTH, Progress, Step, soonest
 from webhook.kube.errors import ApiError
+from webhook.kube.reader import Connection
 from webhook.languages.errors import EvaluationError
-from webhook.meta.objects import Json, controller_of, dig, is_terminating, uid_of
+from webhook.meta.objects import Json, dig, is_terminating, uid_of
 from webhook.meta.text import shorten
 from webhook.meta.times import format_duration
 from webhook.reporting import metrics
@@ -32,7 +34,7 @@ _NOT_STARTED = "it had not started"
 
 
 class JobRunner(QueuedRunner[CompiledJobCheck]):
-    def __init__(self, jobs: JobClients, queue: JobQueue, preflight: JobPreflight) -> None:
+    def __init__(self, jobs: JobSource, queue: JobQueue | None, preflight: JobPreflight) -> None:
         super().__init__(queue)
         self._jobs = jobs
         self._preflight = preflight
@@ -42,6 +44,11 @@ class JobRunner(QueuedRunner[CompiledJobCheck]):
         jobs, queue = JobClients(services.client, services.wake_run), services.queue
         metrics.gauge("holdfast_jobs", lambda: [([state], size) for state, size in queue.sizes().items()])
         return cls(jobs, queue, JobPreflight(jobs, services.wake_preflight))
+
+    @classmethod
+    def elsewhere(cls, services: Services, cluster: Connection) -> Self:
+        jobs = RemoteJobs(cluster.client, services.client)
+        return cls(jobs, None, JobPreflight(jobs, services.wake_preflight))
 
     def start(self, runs: list[GateRun]) -> None:
         super().start(runs)
@@ -99,25 +106,25 @@ class JobRunner(QueuedRunner[CompiledJobCheck]):
             if status.retry_at:  # its timeout is running, and its message says why the last try failed
                 return Progress(status, soonest(waiting.requeue_after, _LOOK_ANYWAY, step.seconds_left))
             return waiting
-        namespace = namespace or self._jobs.of(step.run.policy).default_namespace(step.run.spec.target.namespace)
+        namespace = namespace or self._jobs.of(step.run.policy).default_namespace(step.run.spec.target)
         record = JobRecord(namespace=namespace, name=new_name(status.name))
         step = step.begin(check.timeout).with_status(job=record, retry_at=None, tries=status.tries + 1)
         return step.waiting(f"{_describe(record)} is starting")
 
     def _create(self, check: CompiledJobCheck, step: Step, record: JobRecord) -> Progress[CheckStatus]:
         jobs, is_gate = self._jobs.of(step.run.policy), bool(step.run.policy.namespace)
-        jobs.require_rights()
+        jobs.require_rights(record.namespace)
         if (adopted := self._adopted(step.run, record)).uid:
             return Progress(step.status.replace(job=adopted))
         source = check.template.check
         if step.seconds_left <= 0:
             return step.ended(Result.FAILED, _out_of_time(record, source))
         filled = check.template.fill(step.variables)
-        referenced = jobs.referenced_job(source.job_ref) if source.job_ref else None
+        referenced = jobs.referenced_job(filled.ref) if filled.ref else None
         # Another policy may hold a Gate's Job, and would take each try with a shorter deadline for a new change.
         seconds = source.timeout.total_seconds() if is_gate else step.seconds_left
         job = manifest.with_defaults(source, filled, referenced=referenced, seconds=seconds)
-        job = manifest.for_run(job, step.run, record)
+        job = jobs.tied_to_run(manifest.for_run(job, step.run, record), source)
         template = job["spec"]["template"]
         pod = template["spec"]
         if not pod.get("nodeName") and (holder := jobs.claim_holder(record.namespace, pod)):
@@ -128,17 +135,19 @@ class JobRunner(QueuedRunner[CompiledJobCheck]):
             reason = refusal_text(error, source, record.namespace)
             if error.transient or error.quota_exceeded:
                 return _pending(step, record, reason, look=_LOOK_SOON)
-            if error.conflict:
+            if error.conflict or error.unauthorized:
                 raise
-            if error.namespace_terminating and not (filled.namespace or is_gate):  # it began just now; choose again
+            if error.namespace_terminating and not (filled.namespace or is_gate or jobs.is_remote):
+                # It began just now, so another is chosen.
                 return Progress(step.status.replace(job=None, tries=step.status.tries - 1))
             self._preflight.note_refusal(step.run.policy, check, job)
             return step.ended(Result.ERROR, reason)
 
     def _adopted(self, run: GateRun, record: JobRecord) -> JobRecord:
         """With its UID if the Job exists already, because an earlier leader created it and crashed before saving."""
-        job = self._jobs.of(run.policy).get(record)
-        return record.replace(uid=uid_of(job)) if job and controller_of(job).get("uid") == run.metadata.uid else record
+        jobs = self._jobs.of(run.policy)
+        job = jobs.get(record)
+        return record.replace(uid=uid_of(job)) if job and jobs.belongs_to(job, run) else record
 
     def _observe(self, check: JobCheck, step: Step, record: JobRecord) -> Progress[CheckStatus]:
         jobs = self._jobs.of(step.run.policy)
@@ -184,9 +193,10 @@ class JobRunner(QueuedRunner[CompiledJobCheck]):
             message = f"{_describe(record)} exited {container.exit_code}{detail}"
         else:
             message = f"{_describe(record)} failed: {result.message or result.reason or 'its Pod failed'}"
-        beside_target = record.namespace == step.run.spec.target.own_namespace
+        jobs = self._jobs.of(step.run.policy)
+        beside_target = record.namespace == step.run.spec.target.own_namespace and not jobs.is_remote
         show_log = beside_target if check.show_logs is None else check.show_logs
-        log = container and self._jobs.of(step.run.policy).excerpt(record.namespace, container)
+        log = container and jobs.excerpt(record.namespace, container)
         step = step.with_status(log=log, show_log=show_log)
         if status.log_tail and show_log:
             message += f":\n{status.log_tail}" if "\n" in status.log_tail else f": {status.log_tail}"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from webhook.api.check import JobCheck
+from webhook.api.check import JobCheck, JobRef
 from webhook.checks import creating
 from webhook.checks.context import Variables
 from webhook.checks.job import from_target
@@ -22,6 +22,7 @@ _METADATA_FIELDS = ("labels", "annotations", "podLabels", "podAnnotations")
 class FilledJob:
     spec: Json | None
     """A JobSpec. None for a `jobRef`, which is read only when the Job starts, so that a Secret is never copied."""
+    ref: JobRef | None
     keyed_spec: Json | None
     """What a run's key digests of it. What else `fromTarget` keeps is in the target's revision."""
     namespace: str
@@ -42,10 +43,16 @@ class JobTemplate:
         metadata = {field: written[field] for field in _METADATA_FIELDS if written.get(field)}
         _check_metadata(metadata, location)
         self._metadata = location.compile(TreeTemplate, metadata, location.scope, lambda _: Template)
-        self._namespace = creating.NamespaceTemplate(
+        self.namespace = creating.NamespaceTemplate(
             check.namespace or "", "jobCheck.namespace", location.at("namespace")
         )
-        parts = (self._inline, self._metadata, self._namespace)
+        ref, at = check.job_ref, location.at("jobRef")
+        self._ref_name = creating.NameTemplate(ref.name if ref else "", at.at("name"))
+        self._ref_namespace = creating.NamespaceTemplate(
+            ref.namespace if ref else "", "jobRef.namespace", at.at("namespace")
+        )
+        self.ref_reads = self._ref_name.reads | self._ref_namespace.reads
+        parts = (self._inline, self._metadata, self.namespace, self._ref_name, self._ref_namespace)
         self.reads = frozenset(from_target.READS if check.from_target else ()).union(
             *(part.reads for part in parts if part)
         )
@@ -64,13 +71,19 @@ class JobTemplate:
             raise EvaluationError(reason)
         return FilledJob(
             spec=spec,
+            ref=self.fill_ref(variables),
             keyed_spec=keyed_spec,
             namespace=self._fill_namespace(variables),
             metadata=self._metadata.fill(variables) if self._metadata else {},
         )
 
+    def fill_ref(self, variables: Variables) -> JobRef | None:
+        """Raises EvaluationError."""
+        ref = self.check.job_ref
+        return ref and ref.replace(namespace=self._ref_namespace.fill(variables), name=self._ref_name.fill(variables))
+
     def _fill_namespace(self, variables: Variables) -> str:
-        namespace, own = self._namespace.fill(variables), own_namespace(variables["target"])
+        namespace, own = self.namespace.fill(variables), own_namespace(variables["target"])
         if not self.check.from_target:
             return namespace
         if not own or namespace not in ("", own):
@@ -91,7 +104,7 @@ def _check_shape(check: JobCheck, location: Location) -> None:
     creating.check_timeout(check.timeout, location)
     if check.retry_every is not None and check.retry_every < timedelta(seconds=1):
         location.at("retryEvery").report("must be at least 1s")
-    refuse_templates({name: written.get(name) for name in ("jobRef", "fromTarget", "serviceAccountName")}, location)
+    refuse_templates({name: written.get(name) for name in ("fromTarget", "serviceAccountName")}, location)
 
 
 def _check_metadata(metadata: Json, location: Location) -> None:

@@ -1,28 +1,46 @@
 """The check that judges its target, selected objects or metrics by rules."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from webhook.api.check import Check, Cluster
+from webhook.api.check import Check
 from webhook.api.run import Phase
 from webhook.checks.context import Context, Environment, Variables
+from webhook.checks.fleet.entries import summary, why_no_clusters
+from webhook.checks.fleet.template import in_cluster, reads_cluster
+from webhook.checks.fleet.threads import side_by_side
 from webhook.checks.judged import JudgedCheck, read_of_target
 from webhook.checks.location import Location
 from webhook.checks.objects.expectation import combine, would_pass
 from webhook.checks.objects.queries import Queries
 from webhook.checks.objects.rules import Rules
 from webhook.checks.objects.selection import SelectionTemplate, describe_selection
-from webhook.checks.outcome import PASSED, Outcome, State, errored, failed
+from webhook.checks.outcome import PASSED, SKIPPED, Outcome, State, errored, failed
 from webhook.checks.shape import refuse_repeats, refuse_templates, written_fields
+from webhook.kube.clusters import RemoteCluster
 from webhook.kube.errors import KindNotServed, ReadError
-from webhook.kube.selection import IN_CLUSTER, Selection
+from webhook.kube.selection import Selection
 from webhook.languages.cel import FieldPath
 from webhook.languages.errors import EvaluationError
 from webhook.meta.objects import Json
 
-_NEED_A_KIND = ("group", "version", "namespace", "labelFilters", "resourceName", "clusters", "whenEmpty", "cached")
-_NEVER_FILLED = ("group", "version", "kind", "clusters", "metricSource")
+_NEED_A_KIND = (
+    "group",
+    "version",
+    "namespace",
+    "labelFilters",
+    "resourceName",
+    "whenEmpty",
+    "cached",
+    "clusters",
+    "clusterSelector",
+)
+_NEVER_FILLED = ("group", "version", "kind", "metricSource")
 _RULES = {"script", "require", "evaluateCEL", "requireHealthy"}
+
+_Metrics = dict[str, float] | Outcome
+"""The values, or the check's outcome if they cannot be had."""
 
 
 class ObjectCheck(JudgedCheck):
@@ -43,26 +61,79 @@ class ObjectCheck(JudgedCheck):
         return path if self.selection else read_of_target(path)
 
     def filled(self, variables: Variables) -> Json:
-        selections = self.selection.fill(variables) if self.selection else []
+        reads = [path for part in (self.selection, self.queries) if part for path in part.reads]
+        return self.fleet.filled(variables, reads, self._fill) if self.fleet else self._fill(variables)
+
+    def _fill(self, variables: Variables) -> Json:
+        selections = [describe_selection(self.selection.fill(variables))] if self.selection else []
         # Stored keys digest exactly this shape.
         return {
             "job": None,
-            "selections": list(map(describe_selection, selections)),
+            "selections": selections * max(1, len(self.source.clusters)),
             "queries": self.queries and self.queries.fill(variables),
         }
 
     def judge(self, variables: Variables, context: Context) -> Outcome:
+        if self.fleet is None:
+            return self._judge_in(None, variables, context)
         try:
-            selections = self.selection.fill(variables) if self.selection else []
-            metrics = self.queries.run(variables, context) if self.queries else {}
+            clusters = self.fleet.choose(variables, context.select)
+        except (EvaluationError, ReadError) as error:
+            return why_no_clusters(error)
+        if not clusters:
+            return failed(self.fleet.why_empty(variables))
+        return worst(self.judge_clusters(clusters, variables, context))
+
+    def judge_clusters(
+        self, clusters: Sequence[RemoteCluster], variables: Variables, context: Context
+    ) -> dict[str, Outcome]:
+        """By name. All are read at once, and then judged in turn from what the context has kept."""
+        assert self.fleet and self.selection  # noqa: PT018
+        outcomes: dict[str, Outcome] = {}
+        selections = []
+        for cluster in clusters:
+            there = in_cluster(variables, cluster.name)
+            try:
+                if self.fleet.skips(there):
+                    outcomes[cluster.name] = SKIPPED
+                else:
+                    selections.append(replace(self.selection.fill(there), cluster=cluster))
+            except EvaluationError as error:
+                outcomes[cluster.name] = errored(error)
+
+        def read(selection: Selection) -> None:
+            with suppress(ReadError):
+                context.select(selection)
+
+        side_by_side(read, selections)
+        shared = None if self.queries and reads_cluster(self.queries.reads) else self._metrics(variables, context)
+        return {
+            cluster.name: outcomes.get(cluster.name)
+            or self._judge_in(cluster, in_cluster(variables, cluster.name), context, shared)
+            for cluster in clusters
+        }
+
+    def _metrics(self, variables: Variables, context: Context) -> _Metrics:
+        try:
+            return self.queries.run(variables, context) if self.queries else {}
         except EvaluationError as error:
             return errored(error)
         except ReadError as error:
             return self.unreadable(error, context, remote=True)
+
+    def _judge_in(
+        self, cluster: RemoteCluster | None, variables: Variables, context: Context, metrics: _Metrics | None = None
+    ) -> Outcome:
+        try:
+            selection = self.selection.fill(variables) if self.selection else None
+        except EvaluationError as error:
+            return errored(error)
+        if isinstance(metrics := self._metrics(variables, context) if metrics is None else metrics, Outcome):
+            return metrics
         variables = {**variables, "metrics": metrics}
-        if not selections:
+        if selection is None:
             return self._judge_objects([variables["target"]], variables, context)
-        return _worst([self._judge_selection(selection, variables, context) for selection in selections])
+        return self._judge_selection(replace(selection, cluster=cluster) if cluster else selection, variables, context)
 
     @property
     def watchable(self) -> bool:
@@ -70,7 +141,7 @@ class ObjectCheck(JudgedCheck):
 
     def watched(self, variables: Variables) -> tuple[Selection, ...]:
         try:
-            return tuple(self.selection.fill(variables)) if self.selection else ()
+            return (self.selection.fill(variables),) if self.selection else ()
         except EvaluationError:
             return ()
 
@@ -99,8 +170,6 @@ class ObjectCheck(JudgedCheck):
                 outcome = self._judge_objects(objects, variables, context, selection.cluster)
             else:
                 outcome = self._judge_empty(selection, variables)
-        if selection.cluster and outcome.message:
-            return replace(outcome, message=f"cluster {selection.cluster.name}: {outcome.message}")
         return outcome
 
     def _judge_empty(self, selection: Selection, variables: Variables) -> Outcome:
@@ -111,19 +180,22 @@ class ObjectCheck(JudgedCheck):
         return failed(f"found no {describe_selection(selection)}" + (message and f": {message}"))
 
     def _judge_objects(
-        self, objects: Sequence[Json], variables: Variables, context: Context, cluster: Cluster | None = None
+        self, objects: Sequence[Json], variables: Variables, context: Context, cluster: RemoteCluster | None = None
     ) -> Outcome:
         outcomes = self.rules.judge(objects, variables, context, cluster)
         return combine(self.source.expect, objects, outcomes, has_rules=not self.rules.is_empty)
 
 
-def _worst(outcomes: list[Outcome]) -> Outcome:
-    if len(outcomes) == 1:
-        return outcomes[0]
-    reported = [outcome for outcome in outcomes if not outcome.admits] or outcomes
+def worst(by_cluster: dict[str, Outcome]) -> Outcome:
+    """Each cluster must pass."""
+    outcomes = by_cluster.values()
+    if all(outcome.admits for outcome in outcomes):
+        message = summary([(name, outcome.message) for name, outcome in by_cluster.items() if outcome.message])
+        return Outcome(State.PASS, message, blocked=any(outcome.blocked for outcome in outcomes))
+    reported = [outcome for outcome in outcomes if not outcome.admits]
     return Outcome(
         State.FAIL if any(outcome.state is State.FAIL for outcome in reported) else reported[0].state,
-        "; ".join(outcome.message for outcome in reported if outcome.message),
+        summary([(name, outcome.message) for name, outcome in by_cluster.items() if not outcome.admits]),
         blocked=any(outcome.blocked for outcome in outcomes),
         busy=all(outcome.busy for outcome in reported),
     )
@@ -134,7 +206,7 @@ def _check_shape(check: Check, phase: Phase, location: Location) -> None:
     refuse_templates({name: written[name] for name in _NEVER_FILLED if name in written}, location)
     if check.cached and phase is not Phase.PRE_DEPLOY:
         location.at("cached").report("applies only to preDeployChecks; every other check reads live")
-    if check.cached and check.clusters:
+    if check.cached and check.has_clusters:
         location.at("cached").report("cannot be combined with clusters; other clusters are read live")
     if check.status_optional and not check.require_healthy and phase is not Phase.POST_DEPLOY:
         location.at("statusOptional").warn("has no effect without requireHealthy")
@@ -149,7 +221,4 @@ def _check_shape(check: Check, phase: Phase, location: Location) -> None:
         location.at("metricQueries").report("needs a metricSource")
     if check.metric_source and not check.metric_queries:
         location.at("metricSource").report("needs metricQueries")
-    if any(cluster.name == IN_CLUSTER for cluster in check.clusters):
-        location.at("clusters").report(f"the name {IN_CLUSTER} is kept for this cluster")
-    refuse_repeats([cluster.name for cluster in check.clusters], location.at("clusters"))
     refuse_repeats([query.name for query in check.metric_queries], location.at("metricQueries"))

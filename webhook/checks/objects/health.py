@@ -1,9 +1,9 @@
 """An object's health as a check's outcome."""
 
-from webhook.api.check import Cluster
 from webhook.checks.context import Context
 from webhook.checks.outcome import PASSED, Outcome, errored, failed
 from webhook.checks.redaction import scrub
+from webhook.kube.clusters import RemoteCluster
 from webhook.kube.errors import Busy, ReadError
 from webhook.kube.selection import Selection
 from webhook.languages.errors import BusyError, EvaluationError
@@ -12,7 +12,7 @@ from webhook.meta.objects import Json, describe, kind_of
 
 
 def health_of(
-    obj: Json, context: Context, *, status_optional: bool, cluster: Cluster | None = None, deployed: bool = False
+    obj: Json, context: Context, *, status_optional: bool, cluster: RemoteCluster | None = None, deployed: bool = False
 ) -> Health:
     """Raises EvaluationError. No message repeats a Secret's data."""
     rules = context.environment.health
@@ -37,7 +37,7 @@ def judge_deployed(target: Json, context: Context, *, status_optional: bool) -> 
     return PASSED if health.is_healthy else failed(f"{describe(target)} is {health.status}: {health.message}")
 
 
-def _never_has_status(obj: Json, cluster: Cluster | None, context: Context) -> bool:
+def _never_has_status(obj: Json, cluster: RemoteCluster | None, context: Context) -> bool:
     try:
         crd = context.definition(Selection(*kind_of(obj), cluster=cluster))
     except Busy as error:

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 
 import orjson
 
-from webhook.api.check import Check, Cluster
+from webhook.api.check import Check
 from webhook.checks.context import OUT_OF_TIME, Context, Variables
 from webhook.checks.location import Location
 from webhook.checks.objects.health import health_of
 from webhook.checks.objects.script import ScriptRule, describe_status
 from webhook.checks.outcome import PASSED, Outcome, State, errored, failed
 from webhook.checks.redaction import redact
+from webhook.kube.clusters import RemoteCluster
 from webhook.languages.cel import Expression, FieldPath, Template
 from webhook.languages.errors import EvaluationError, LimitError
 from webhook.languages.lua import Script
@@ -68,7 +69,7 @@ class Rules:
         self.reads_only_object = all(path[0] == "resource" for path in self.rule_reads | script_reads)
 
     def judge(
-        self, objects: Sequence[Json], variables: Variables, context: Context, cluster: Cluster | None = None
+        self, objects: Sequence[Json], variables: Variables, context: Context, cluster: RemoteCluster | None = None
     ) -> list[Outcome]:
         """One outcome for each object, with a message that does not name it.
 
@@ -88,7 +89,7 @@ class Rules:
         return _fill_what_can_be(usable, variables)
 
     def _judge_batch(
-        self, objects: Sequence[Json], variables: Variables, context: Context, cluster: Cluster | None
+        self, objects: Sequence[Json], variables: Variables, context: Context, cluster: RemoteCluster | None
     ) -> list[Outcome | LimitError]:
         results: list[Outcome | LimitError] = []
         try:
@@ -106,7 +107,7 @@ class Rules:
                     results[index] = result
         return results
 
-    def _judge_before_script(self, variables: Variables, context: Context, cluster: Cluster | None) -> Outcome:
+    def _judge_before_script(self, variables: Variables, context: Context, cluster: RemoteCluster | None) -> Outcome:
         """Raises LimitError."""
         try:
             reason = (
@@ -125,7 +126,7 @@ class Rules:
             return Outcome(State.PASS, _fill_what_can_be(self._messages, variables))
         return PASSED
 
-    def _why_unhealthy(self, obj: Json, context: Context, cluster: Cluster | None) -> str:
+    def _why_unhealthy(self, obj: Json, context: Context, cluster: RemoteCluster | None) -> str:
         if not self._check.require_healthy:
             return ""
         health = health_of(obj, context, status_optional=self._check.status_optional, cluster=cluster)

@@ -1,23 +1,71 @@
-"""What a check on objects needs before it can be judged."""
+"""A check on objects in a run, and what it needs before it can be judged."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
+from webhook.api.run import CheckStatus, ClusterStatus, Result
 from webhook.checks.check import Fault, Probe
+from webhook.checks.fleet.entries import remote, result_of, trimmed, with_clusters, without_clusters
+from webhook.checks.fleet.preflight import faults_in_fleet
+from webhook.checks.fleet.template import in_cluster
 from webhook.checks.judged import JudgedRunner
-from webhook.checks.objects.check import ObjectCheck
+from webhook.checks.objects.check import ObjectCheck, worst
+from webhook.checks.outcome import Outcome
+from webhook.checks.step import Progress, Step
+from webhook.kube.clusters import RemoteCluster
 from webhook.kube.selection import IN_CLUSTER, Selection
 
 
 class ObjectRunner(JudgedRunner[ObjectCheck]):
+    def advance(self, check: ObjectCheck, step: Step) -> Progress[CheckStatus]:
+        if check.fleet is None:
+            return super().advance(check, step)
+        if isinstance(status := with_clusters(check.fleet, step), CheckStatus):
+            return super().advance(check, replace(step, status=status))
+        return without_clusters(step, status, check.timeout)
+
+    def look(self, check: ObjectCheck, step: Step) -> tuple[Outcome, Step, tuple[Selection, ...]]:
+        if check.fleet is None:
+            return super().look(check, step)
+        entries = step.status.clusters
+        clusters = [remote(entry) for entry in entries if not entry.skipped]
+        outcomes = check.judge_clusters(clusters, step.variables, step.context)
+        over = step.begin(check.timeout).seconds_left <= 0
+        entries = [
+            entry if entry.skipped else trimmed(_noted(entry, outcomes[entry.name], over=over), step.run)
+            for entry in entries
+        ]
+        # Setting up a watch in a cluster that does not answer would hold up the run.
+        watch = tuple(
+            replace(selection, cluster=cluster)
+            for cluster in clusters
+            if not outcomes[cluster.name].blocked
+            for selection in check.watched(in_cluster(step.variables, cluster.name))
+        )
+        return worst(outcomes), step.with_status(clusters=entries), watch
+
     def preflight(self, check: ObjectCheck, probe: Probe) -> Iterator[Fault]:
-        source = check.source
-        if check.selection:
-            literal = check.selection.is_literal
-            name = source.resource_name if literal(source.resource_name) else "any"
-            for cluster in (*source.clusters,) or (None,):
-                for namespace in [source.namespace] if literal(source.namespace) else probe.namespaces:
-                    selection = Selection(source.group, source.kind, source.version, namespace, name, (), cluster)
-                    if fault := probe.why_unreadable(selection, may_be_unserved=source.when_empty == "Pass"):
-                        yield cluster.name if cluster else IN_CLUSTER, fault
-        if source.metric_source and (fault := probe.why_unqueryable(source.metric_source)):
+        if check.fleet:
+            yield from faults_in_fleet(check, probe, partial(_why_unreadable, check))
+        else:
+            yield from ((IN_CLUSTER, fault) for fault in _why_unreadable(check, None, probe))
+        if (source := check.source.metric_source) and (fault := probe.why_unqueryable(source)):
             yield IN_CLUSTER, fault
+
+
+def _noted(entry: ClusterStatus, outcome: Outcome, *, over: bool) -> ClusterStatus:
+    """How the latest look went. A cluster that passes is looked at again, because all must pass at the same look."""
+    result = Result.PASSED if outcome.admits else result_of(outcome) if over else Result.RUNNING
+    return entry.replace(result=result, message=outcome.message)
+
+
+def _why_unreadable(check: ObjectCheck, cluster: RemoteCluster | None, probe: Probe) -> Iterator[str]:
+    if check.selection is None:
+        return
+    source, literal = check.source, check.selection.is_literal
+    name = source.resource_name if literal(source.resource_name) else "any"
+    for namespace in [source.namespace] if literal(source.namespace) else probe.namespaces:
+        selection = Selection(source.group, source.kind, source.version, namespace, name, (), cluster)
+        if fault := probe.why_unreadable(selection, may_be_unserved=source.when_empty == "Pass"):
+            yield fault

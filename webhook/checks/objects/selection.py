@@ -1,14 +1,14 @@
-"""From a check's selecting fields to the Selections that they mean for one target."""
+"""From a check's selecting fields to the Selection that they mean for one target."""
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 
 from webhook.api.base import DNS_LABEL
 from webhook.api.check import Check
 from webhook.checks.context import Variables
 from webhook.checks.location import Location
 from webhook.checks.redaction import redact
+from webhook.checks.shape import object_name
 from webhook.kube.resources import RESULTS
 from webhook.kube.selection import Selection
 from webhook.languages.cel import Template
@@ -40,14 +40,14 @@ class SelectionTemplate:
         if self._compile(check.namespace, location.at("namespace")):
             location.at("namespace").compile(_namespace, check.namespace)
         if self._compile(check.resource_name, location.at("resourceName")):
-            location.at("resourceName").compile(_name, check.resource_name)
+            location.at("resourceName").compile(object_name, check.resource_name)
         for index, entry in enumerate(check.label_filters):
             at = location.at("labelFilters", index)
             key = entry.key if self._compile(entry.key, at.at("key")) else "key"
             value = entry.value if self._compile(entry.value, at.at("value")) else "value"
             at.compile(_requirement, key, entry.operation, value)
         self.reads = frozenset(path for template in self._templates.values() for path in template.reads)
-        self.literal: list[Selection] = []
+        self.literal: Selection | None = None
         """What `fill` gives, if that is always the same."""
         if not self._templates:
             with suppress(EvaluationError):  # it has been reported
@@ -63,8 +63,8 @@ class SelectionTemplate:
     def is_literal(self, text: str) -> bool:
         return text not in self._templates
 
-    def fill(self, variables: Variables) -> list[Selection]:
-        """One for each cluster. An empty fill is an EvaluationError, because it would widen the selection."""
+    def fill(self, variables: Variables) -> Selection:
+        """An empty fill is an EvaluationError, because it would widen the selection."""
         if self.literal:
             return self.literal
         check, variables = self._check, redact(variables)
@@ -76,11 +76,10 @@ class SelectionTemplate:
             labels = tuple(
                 _requirement(text(entry.key), entry.operation, text(entry.value)) for entry in check.label_filters
             )
-            namespace, name = _namespace(text(check.namespace)), _name(text(check.resource_name))
+            namespace, name = _namespace(text(check.namespace)), object_name(text(check.resource_name))
         except ValueError as error:
             raise EvaluationError(str(error)) from None
-        here = Selection(check.group, check.kind, check.version, namespace, name, labels)
-        return [replace(here, cluster=cluster) for cluster in check.clusters] or [here]
+        return Selection(check.group, check.kind, check.version, namespace, name, labels)
 
 
 def describe_selection(selection: Selection) -> str:
@@ -101,11 +100,4 @@ def _requirement(key: str, operation: str, value: str) -> Requirement:
 def _namespace(text: str) -> str:
     if text and not re.fullmatch(DNS_LABEL, text):
         raise ValueError(f"{text[:80]!r} is not a namespace's name")
-    return text
-
-
-def _name(text: str) -> str:
-    # The API server's own rule for any name that is a segment of a URL.
-    if text in (".", "..") or "/" in text or "%" in text or len(text) > 253:
-        raise ValueError(f"{text[:80]!r} is not an object's name")
     return text

@@ -11,7 +11,7 @@ from webhook.checks.objects.rules import holds, say_false, say_true
 from webhook.checks.objects.script import describe_status
 from webhook.checks.outcome import PASSED, Outcome, State, errored, failed
 from webhook.checks.resource.template import ManifestTemplate
-from webhook.checks.shape import refuse_other_fields
+from webhook.checks.shape import FLEET_FIELDS, refuse_other_fields
 from webhook.kube.errors import Busy, ReadError
 from webhook.kube.selection import Selection
 from webhook.languages.cel import Expression
@@ -28,7 +28,7 @@ class CompiledResourceCheck(CompiledCheck):
     def __init__(self, check: Check, phase: Phase, location: Location) -> None:
         super().__init__(check, phase, location)
         assert check.resource_check
-        refuse_other_fields(check, "resourceCheck", phase, location)
+        refuse_other_fields(check, "resourceCheck", phase, location, FLEET_FIELDS)
         self.settings = settings = check.resource_check
         at = location.at("resourceCheck")
         check_timeout(settings.timeout, at)
@@ -36,12 +36,16 @@ class CompiledResourceCheck(CompiledCheck):
             at.at("survivesNamespace").warn("has no effect outside preDeleteChecks")
         self.timeout = settings.timeout
         self.template = ManifestTemplate(settings.manifest, at.at("manifest"))
-        self.leaves = (self.template.group, self.template.kind) if settings.keep else None
+        self.leaves = (self.template.group, self.template.kind) if settings.keep and not self.fleet else None
+        self._manifest_reads = at.at("manifest").reads()
         self._pass_when = _condition(settings.pass_when, at.at("passWhen"))
         self._fail_when = _condition(settings.fail_when, at.at("failWhen"))
         self.input_reads = frozenset(path for path in at.reads() if path[0] != "resource")
 
     def filled(self, variables: Variables) -> Json:
+        return self.fleet.filled(variables, self._manifest_reads, self._fill) if self.fleet else self._fill(variables)
+
+    def _fill(self, variables: Variables) -> Json:
         return {"manifest": self.template.fill(variables)}
 
     def judge(self, variables: Variables, context: Context) -> Outcome:
@@ -50,7 +54,7 @@ class CompiledResourceCheck(CompiledCheck):
     def why_futile(self, namespace: str, variables: Variables, context: Context) -> Outcome | None:
         template = self.template
         try:
-            if self.settings.survives_namespace or template.namespace_for(variables) != namespace:
+            if self.fleet or self.settings.survives_namespace or template.namespace_for(variables) != namespace:
                 return None
             definition = context.definition(Selection(template.group, template.kind))
         except EvaluationError as error:

@@ -13,25 +13,28 @@ from webhook.kube.client import Client
 from webhook.kube.discovery import Discovery
 from webhook.kube.errors import ApiError, ReadError
 from webhook.kube.identity import identity_of
+from webhook.kube.reader import TO_REMOTE_USER, Connection
 from webhook.kube.resources import Resource
 from webhook.kube.selection import Selection, require_home
 from webhook.meta.objects import Json, uid_of
 
 
 class ResourceClients:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._discovery = Discovery(client)
+    def __init__(self, cluster: Connection, *, is_remote: bool = False) -> None:
+        self._cluster = cluster
+        self._is_remote = is_remote
 
     def of(self, policy: PolicyRef) -> "Resources":
-        identity = identity_of(policy)
-        return Resources(self._client.impersonating(identity) if identity else self._client, self._discovery, policy)
+        client, identity = self._cluster.client, identity_of(policy)
+        client = client.impersonating(identity) if identity else client
+        return Resources(client, self._cluster.discovery, policy, is_remote=self._is_remote)
 
 
 class Resources:
     """For one policy. Any method may raise ApiError or MissingRightError."""
 
-    def __init__(self, client: Client, discovery: Discovery, policy: PolicyRef) -> None:
+    def __init__(self, client: Client, discovery: Discovery, policy: PolicyRef, *, is_remote: bool) -> None:
+        self._is_remote = is_remote
         self._client = client
         self._discovery = discovery
         self._policy = policy
@@ -53,6 +56,8 @@ class Resources:
             raise self._missing_right(resource, namespace, keep=keep)
 
     def create(self, record: ResourceRecord, obj: Json) -> str:
+        if self._is_remote:  # the garbage collector there would delete it for an owner that it cannot find
+            obj = obj | {"metadata": obj["metadata"] | {"ownerReferences": []}}
         with self._touching(record) as resource:
             return uid_of(self._client.create(resource, obj, strict=True))
 
@@ -90,10 +95,10 @@ class Resources:
         verbs = _verbs(keep=keep)
         if self._policy.namespace:
             return MissingRightError(account_may_not(resource, namespace, verbs, error))
+        how = f'in a ClusterRole labelled {names.AGGREGATE_TO_RESOURCE_CHECKS_LABEL}: "true"'
         return MissingRightError(
             f"Holdfast may not create and follow {resource}{namespace and f' in namespace {namespace}'}. "
-            f"Grant the rule {rule_text(resource, verbs)} in a ClusterRole labelled "
-            f'{names.AGGREGATE_TO_RESOURCE_CHECKS_LABEL}: "true"'
+            f"Grant the rule {rule_text(resource, verbs)} {TO_REMOTE_USER if self._is_remote else how}"
         )
 
 

@@ -17,6 +17,7 @@ from webhook.checks.resource.client import ResourceClients
 from webhook.checks.resource.template import for_run, name_stem
 from webhook.checks.step import POLL, Progress, Step
 from webhook.kube.errors import ApiError, ReadError
+from webhook.kube.reader import Connection
 from webhook.kube.selection import IN_CLUSTER, Selection
 from webhook.languages.errors import EvaluationError
 from webhook.meta.labels import Requirement
@@ -30,13 +31,17 @@ _OF_ANY_RUN = (Requirement(names.RUN_LABEL, "Exists", ()),)
 class ResourceRunner(QueuedRunner[CompiledResourceCheck]):
     """No message gives the name before the object exists. Tenants read messages, and could take that name first."""
 
-    def __init__(self, resources: ResourceClients, queue: JobQueue) -> None:
+    def __init__(self, resources: ResourceClients, queue: JobQueue | None) -> None:
         super().__init__(queue)
         self._resources = resources
 
     @classmethod
     def in_cluster(cls, services: Services) -> Self:
-        return cls(ResourceClients(services.client), services.queue)
+        return cls(ResourceClients(Connection(services.client)), services.queue)
+
+    @classmethod
+    def elsewhere(cls, services: Services, cluster: Connection) -> Self:
+        return cls(ResourceClients(cluster, is_remote=True), None)
 
     def preflight(self, check: CompiledResourceCheck, probe: Probe) -> Iterator[Fault]:
         resources, template = self._resources.of(probe.policy), check.template
@@ -67,7 +72,7 @@ class ResourceRunner(QueuedRunner[CompiledResourceCheck]):
         except ApiError as error:
             # The API server's words could hold the name.
             reason = str(error) if record is None or record.uid else str(error).replace(record.name, "")
-            if error.transient or error.quota_exceeded or error.conflict:
+            if error.transient or error.quota_exceeded or error.conflict or error.unauthorized:
                 return _unfinished(check, step, errored(reason), _LOOK_SOON)
             return step.ended(Result.ERROR, f"{_describe(check, record)} was refused: {reason}")
 

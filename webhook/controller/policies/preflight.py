@@ -3,9 +3,10 @@
 At rest it only reads. Access reviews and dry runs are made for a new generation, after a failure, and until recovery.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from webhook.api.conditions import MAX_MESSAGE_LENGTH
@@ -36,6 +37,10 @@ class _LastLook:
     """By cluster. None until they have been looked for."""
     suspect: bool = True
     """The next look must be thorough."""
+    selected: set[str] = field(default_factory=set)
+    """The clusters that its selectors without templates choose."""
+    all_tried_at: float = 0.0
+    """While some of a fleet fails, the rest is still tried only as often as at rest."""
 
 
 class Preflight:
@@ -83,6 +88,12 @@ class Preflight:
             for name, text in sorted(faults.items())
         ]
 
+    def matching_clusters(self, policy: Policy, stored: list[ClusterRef]) -> list[ClusterRef]:
+        look = self._looks.get(policy.ref)
+        if look is None or look.faults is None or look.policy is not policy:
+            return stored
+        return [ClusterRef(name=name) for name in sorted(look.selected)]
+
     def reconcile(self, ref: PolicyRef) -> float | None:
         policy = self._policies.cached(ref)
         if policy is None:
@@ -90,32 +101,40 @@ class Preflight:
             return None
         if (look := self._looks.get(ref)) is None or look.policy is not policy:
             look = self._looks[ref] = _LastLook(policy)
+        only_failing = look.faults and not look.suspect and time.monotonic() < look.all_tried_at + _EVERY
         thorough, look.suspect = look.suspect or bool(look.faults), False
+        probe = self._probe(policy, thorough, due=frozenset(look.faults or ()) if only_failing else None)
+        if not only_failing:
+            look.all_tried_at = time.monotonic()
         found: dict[str, list[str]] = defaultdict(list)
         try:
-            for cluster, text in () if policy.problems else self._faults(policy, thorough):
+            for cluster, text in () if policy.problems else self._faults(policy, probe):
                 if text not in found[cluster]:
                     found[cluster].append(text)
         except ApiError:
             look.suspect |= thorough
             raise
         faults = {cluster: shorten("; ".join(texts), MAX_MESSAGE_LENGTH) for cluster, texts in found.items()}
-        if faults != look.faults:
-            look.faults = faults
+        if (faults, probe.selected) != (look.faults, look.selected):
+            look.selected, look.faults = probe.selected, faults
             self._changed(ref)
         if faults:
             return spread(_WHILE_FAILING, sum(bool(other.faults) for other in self._looks.copy().values()))
         return spread(_EVERY, len(self._looks))
 
-    def _faults(self, policy: Policy, thorough: bool) -> Iterator[Fault]:
-        probe = LiveProbe(
+    def _probe(self, policy: Policy, thorough: bool, *, due: frozenset[str] | None) -> LiveProbe:
+        return LiveProbe(
             settings=self._settings,
             reader=self._reader,
             metrics=self._metrics_of(policy.ref),
             policy=policy.ref,
             namespaces=policy.scope.namespaces[:_NAMESPACES_TRIED] or ("",),
             thorough=thorough,
+            scope=policy.scope,
+            due=due,
         )
+
+    def _faults(self, policy: Policy, probe: LiveProbe) -> Iterator[Fault]:
         for phase in Phase:
             for check in policy.checks[phase]:
                 for cluster, fault in self._runners.preflight(check, probe):

@@ -1,6 +1,8 @@
 """Tries the reads that a policy will need, with the controller's rights and, by an access review, the webhook's."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 
 from webhook.api import names
 from webhook.api.base import SecretRef
@@ -9,11 +11,15 @@ from webhook.api.reference import PolicyRef
 from webhook.checks.context import Metrics
 from webhook.controller.settings import ControllerSettings
 from webhook.kube.access import account_info, may
+from webhook.kube.client import TIMEOUT
+from webhook.kube.clusters import INVENTORIES
 from webhook.kube.errors import KindNotServed, ReadError
 from webhook.kube.identity import identity_of
 from webhook.kube.reader import LiveReader, missing_permission
 from webhook.kube.resources import SECRETS, Resource
-from webhook.kube.selection import Selection, confined
+from webhook.kube.selection import IN_CLUSTER, Selection, confined
+from webhook.meta.objects import NAMESPACE, Json, labels_of
+from webhook.policy.scope import Scope
 
 _QUERY_TIMEOUT = 5.0
 
@@ -28,6 +34,37 @@ class LiveProbe:
     policy: PolicyRef
     namespaces: tuple[str, ...]
     thorough: bool
+    scope: Scope
+    due: frozenset[str] | None = None
+    """The only other clusters to try, or None for all."""
+    cluster: str = IN_CLUSTER
+    selected: set[str] = field(default_factory=set)
+
+    def of_cluster(self, name: str, namespaces: tuple[str, ...]) -> "LiveProbe":
+        return replace(self, cluster=name, namespaces=namespaces)
+
+    def is_due(self, cluster: str) -> bool:
+        return self.due is None or cluster in self.due
+
+    def select(self, selection: Selection) -> Sequence[Json]:
+        return self.reader.select(selection, TIMEOUT)
+
+    def cluster_targets(self) -> list[Json]:
+        found: list[Json] = []
+        for kind in sorted(self.scope.kinds & {INVENTORIES["ClusterAPI"], INVENTORIES["Sveltos"]}):
+            for namespace in self.scope.namespaces or ("",):
+                with suppress(ReadError):  # that is reported of the objects that the policy matches
+                    found += self.select(Selection(*kind, self.scope.version(kind), namespace))
+        return [obj for obj in found if self.scope.covers(obj, self._labels_of_namespace)]
+
+    def _labels_of_namespace(self, name: str) -> Mapping[str, str]:
+        with suppress(ReadError):
+            for namespace in self.select(Selection(*NAMESPACE, name=name)):
+                return labels_of(namespace)
+        return {}
+
+    def note_selected(self, clusters: Iterable[str]) -> None:
+        self.selected.update(clusters)
 
     def why_unreadable(self, selection: Selection, *, may_be_unserved: bool, watched: bool = False) -> str | None:
         try:
@@ -40,7 +77,7 @@ class LiveProbe:
                     self.reader.require("watch", selection)
                 return None
             if cluster := selection.cluster:
-                return self._why_webhook_may_not("get", SECRETS, cluster.secret_ref.namespace, cluster.secret_ref.name)
+                return self._why_webhook_may_not("get", SECRETS, cluster.access.namespace, cluster.access.secret)
             resource = self.reader.local.discovery.find(selection.group, selection.kind, selection.version)
         except KindNotServed as error:
             return None if may_be_unserved else str(error)
@@ -73,5 +110,5 @@ class LiveProbe:
         webhook = account_info(self.settings.system_namespace, names.WEBHOOK)
         if may(self.reader.local.client, webhook, verb, resource=resource, namespace=namespace, name=name):
             return None
-        verbs = ["get"] if resource is SECRETS else ["get", "list", "watch"]
+        verbs = ["get"] if resource == SECRETS and verb == "get" else ["get", "list", "watch"]
         return f"the webhook: {missing_permission(resource, namespace, verbs, local=True)}"

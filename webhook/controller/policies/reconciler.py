@@ -170,6 +170,7 @@ class PolicyReconciler:
                 old.conditions, "Ready", ready, readiness.reason, readiness.message, policy.generation, now
             ),
             failed_clusters=failed,
+            matching_clusters=self._preflight.matching_clusters(policy, old.matching_clusters),
             recent_failures=self._failures.merged(policy.uid, old.recent_failures),
         )
         if new.to_json() == old.to_json():

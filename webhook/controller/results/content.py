@@ -3,8 +3,16 @@
 import json
 
 from webhook.api import names
-from webhook.api.result import MAX_RESULT_BYTES, CheckJob, CheckResult, GateResultSpec, GateResultStatus, LatestDeploy
-from webhook.api.run import CheckStatus, GateRun, Phase
+from webhook.api.result import (
+    MAX_RESULT_BYTES,
+    CheckJob,
+    CheckResult,
+    ClusterResult,
+    GateResultSpec,
+    GateResultStatus,
+    LatestDeploy,
+)
+from webhook.api.run import CheckStatus, ClusterStatus, GateRun, Phase, Result
 from webhook.checks.job.excerpt import MAX_EXCERPT_BYTES
 from webhook.checks.step import MAX_MESSAGE_LENGTH
 from webhook.kube.resources import RUNS, SECRETS
@@ -103,7 +111,30 @@ def _check(check: CheckStatus, message_length: int, log_length: int) -> CheckRes
         stands_until=check.stands_until,
         inherited_from=check.inherited_from,
         tries=check.tries,
-        exit_code=check.exit_code,
-        log_tail=shorten(check.log_tail, message_length) if check.show_log and check.log_tail else None,
-        log=shorten(check.log, log_length) if check.show_log and check.log else None,
+        clusters=_clusters(check, message_length, log_length),
+        **_evidence(check, message_length, log_length),
     )
+
+
+def _clusters(check: CheckStatus, message_length: int, log_length: int) -> list[ClusterResult]:
+    most_telling = sorted(check.clusters, key=lambda entry: (not entry.result.failed, entry.result is Result.PASSED))
+    shown = {entry.name for entry in most_telling[: log_length // _SHORTEST_TEXT]}
+    return [
+        ClusterResult(
+            name=entry.name,
+            result=entry.result,
+            skipped=entry.skipped,
+            message=shorten(entry.message, message_length),
+            **_evidence(entry, message_length, log_length),
+        )
+        for entry in check.clusters
+        if entry.name in shown
+    ]
+
+
+def _evidence(status: CheckStatus | ClusterStatus, message_length: int, log_length: int) -> Json:
+    return {
+        "exit_code": status.exit_code,
+        "log_tail": shorten(status.log_tail, message_length) if status.show_log and status.log_tail else None,
+        "log": shorten(status.log, log_length) if status.show_log and status.log else None,
+    }

@@ -18,7 +18,7 @@ from webhook.languages.pruning import FieldPath
 REQUEST_NAMES = frozenset({"target", "oldTarget", "request", "namespaceObject", "release", "variables", "now"})
 """What is known before a check has selected or queried anything."""
 
-ALL = REQUEST_NAMES | {"resource", "metrics"}
+ALL = REQUEST_NAMES | {"resource", "metrics", "cluster"}
 
 VARIABLES, PARAMS = ROOTS = "variables", "params"
 """The names under which definitions are read."""

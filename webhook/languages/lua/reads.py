@@ -7,7 +7,7 @@ from webhook.languages.pruning import FieldPath
 
 VARIABLES = frozenset(
     {"target", "oldTarget", "request", "namespaceObject", "release", "variables", "params", "metrics", "now"}
-    | {"response"}
+    | {"response", "cluster"}
 )
 
 _INPUTS = VARIABLES | {"obj"}

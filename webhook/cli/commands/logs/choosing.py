@@ -36,5 +36,9 @@ def most_telling(runs: Sequence[GateRun], check: str | None, *, follow: bool) ->
 
 def with_jobs(run: GateRun, check: str | None) -> list[CheckStatus]:
     """The checks that have started a Job, here or in the run that they inherit from."""
-    started = (status for status in run.check_statuses if status.tries and not status.resource)
+    started = (status for status in run.check_statuses if status.tries and not _has_resources(status))
     return [status for status in started if check in (None, status.name)]
+
+
+def _has_resources(status: CheckStatus) -> bool:
+    return any(each.resource for each in (status, *status.clusters))

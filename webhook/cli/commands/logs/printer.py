@@ -7,6 +7,7 @@ from webhook.checks.job.excerpt import LOG_IS_GONE
 from webhook.checks.job.outcome import ContainerResult, deciding_container, plain_log
 from webhook.cli import targets, terminal
 from webhook.cli.commands.logs.choosing import with_jobs
+from webhook.cli.commands.logs.clusters import logs_of, print_log
 from webhook.cli.describe import WHEN
 from webhook.cli.results import PUBLISHED_WITHIN
 from webhook.cli.session import CommandError, Session
@@ -36,6 +37,8 @@ class LogPrinter:
         self._streamed: set[tuple[str, str]] = set()
         """Pods and containers."""
         self._last_lines: deque[str] = deque(maxlen=_REMEMBERED_LINES)
+        self._clusters_printed: set[tuple[str, str]] = set()
+        """Checks and clusters."""
 
     def print_once(self) -> None:
         """A Job may be just starting, or have just been removed with its result not yet published."""
@@ -92,7 +95,19 @@ class LogPrinter:
             terminal.show_text(kept)
         return bool(kept)
 
+    def _print_clusters(self, status: CheckStatus, *, follow: bool) -> bool:
+        """To follow several at once, each one's log is printed when its Job ends."""
+        due = [entry for entry in status.clusters if entry.result.final or not follow]
+        logs = logs_of([it for it in due if (status.name, it.name) not in self._clusters_printed], self._session)
+        for cluster, log in logs:
+            self._introduce(status, f"cluster {cluster}")
+            self._clusters_printed.add((status.name, cluster))
+            print_log(cluster, log)
+        return bool(logs)
+
     def _print_live(self, status: CheckStatus, *, follow: bool) -> bool:
+        if status.clusters:
+            return self._print_clusters(status, follow=follow)
         job, printed = status.job, False
         if job is None or not job.uid or job.state == "Deleted" or job.namespace in self._forbidden:
             return False

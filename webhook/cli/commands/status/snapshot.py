@@ -38,6 +38,7 @@ class PolicySummary:
     message: str
     failed_clusters: list[FailedCluster]
     failures: list[Failure]
+    matching_clusters: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, obj: Json, system_namespace: str) -> "PolicySummary":
@@ -59,6 +60,7 @@ class PolicySummary:
             message=ready["message"],
             failed_clusters=status.failed_clusters,
             failures=status.recent_failures,
+            matching_clusters=[cluster.name for cluster in status.matching_clusters],
         )
 
     @property
@@ -88,6 +90,7 @@ class PolicySummary:
                 }
                 for failed in self.failed_clusters
             ],
+            "matchingClusters": self.matching_clusters,
         }
 
 

@@ -155,6 +155,8 @@ class View:
                 yield line(f"    {limits}")
             if not policy.ready and not self._snapshot.disabled:
                 yield from quoted("    ", f"{policy.reason}: {policy.message}")
+            if selected := policy.matching_clusters:
+                yield line((f"    selected clusters ({len(selected)}): {shorten(', '.join(selected), 200)}", QUIET))
             for failed in policy.failed_clusters:
                 yield line((f"    checks cannot run in {failed.cluster_ref.name}: ", BAD), failed.failure_message)
 
