@@ -11,6 +11,7 @@ from webhook.api import names
 from webhook.api.reference import PolicyRef
 from webhook.api.waiver import GateWaiver
 from webhook.checks.check import CompiledCheck
+from webhook.languages.cel import has_template
 from webhook.meta.documents import Document
 from webhook.meta.objects import Json, is_terminating, name_of, uid_of
 from webhook.offline.files import GATE, TEMPLATE, WAIVER, InputError, is_policy, own_kind, read_all
@@ -59,7 +60,10 @@ class PolicySet:
         )
 
     def refuse_unknown_clusters(self, given: Iterable[str]) -> None:
-        _refuse_unknown("cluster", given, {remote.name for check in self._checks() for remote in check.source.clusters})
+        """Any name may be meant where a selector or a template chooses."""
+        listed = {remote.name for check in self._checks() for remote in check.source.clusters}
+        if not (any(check.source.cluster_selector for check in self._checks()) or any(map(has_template, listed))):
+            _refuse_unknown("cluster", given, listed)
 
     def _checks(self) -> list[CompiledCheck]:
         return [check for policy in self.policies for checks in policy.checks.values() for check in checks]

@@ -29,6 +29,9 @@ metadata:
 rules:
   - {apiGroups: [holdfast.dev], resources: [gateruns], verbs: [get, list, watch]}
   - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [get, list, watch]}
+  # What clusterSelector reads. The Secrets that these name are granted apart, by namespace.
+  - {apiGroups: [cluster.x-k8s.io], resources: [clusters], verbs: [get, list, watch]}
+  - {apiGroups: [lib.projectsveltos.io], resources: [sveltosclusters], verbs: [get, list, watch]}
   {{- if .Values.checks.readBuiltInKinds }}
   - apiGroups: [""]
     resources:

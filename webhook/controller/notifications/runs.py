@@ -235,7 +235,9 @@ def _check(check: CheckStatus) -> Json:
         if key in status
     }
     message = {"message": shorten(check.message, MAX_MESSAGE_LENGTH)}
-    return {key: value for key, value in status.items() if key in shown} | message | created
+    clusters = [{"name": entry.name, "result": entry.result.value} for entry in check.clusters]
+    elsewhere = {"clusters": clusters} if clusters else {}
+    return {key: value for key, value in status.items() if key in shown} | message | created | elsewhere
 
 
 def _hints(run: GateRun, reason: str) -> Iterator[str]:

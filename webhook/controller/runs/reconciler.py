@@ -18,7 +18,7 @@ from webhook.runs.machine import RunMachine
 
 _STEP_SECONDS = 20
 _STEPS_PER_RECONCILE = 200
-_WORDS: Json = {"message": True, "checks": {"__all__": {"message"}}}
+_WORDS: Json = {"message": True, "checks": {"__all__": {"message": True, "clusters": {"__all__": {"message"}}}}}
 
 StatusListener = Callable[[GateRunStatus, GateRun], None]
 """Told of each saved change, with the status from before it."""

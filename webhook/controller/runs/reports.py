@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from webhook.api.policy import Failure
-from webhook.api.run import CheckStatus, GateRun, GateRunStatus, Result
+from webhook.api.run import CheckStatus, ClusterStatus, GateRun, GateRunStatus, Result
 from webhook.meta.text import shorten
 from webhook.meta.times import format_duration
 from webhook.reporting.event import MAX_MESSAGE_LENGTH, Category, Event, Sink
@@ -24,9 +24,12 @@ def events_of(before: GateRunStatus, run: GateRun) -> Iterator[Event]:
     earlier = {check.name: check for check in before.checks}
     for check in run.status.checks:
         was = earlier.get(check.name) or CheckStatus(name=check.name)
-        if check.job and not was.result.final and check.started_at and check.finished_at:
-            seconds = (check.finished_at - check.started_at).total_seconds()
-            yield replace(_event(Category.JOB, run), result=check.result.value, seconds=seconds)
+        was_over = {entry.name for entry in was.clusters if entry.result.final}
+        statuses: list[CheckStatus | ClusterStatus] = [check, *(it for it in check.clusters if it.name not in was_over)]
+        for status in () if was.result.final else statuses:
+            if status.job and status.started_at and status.finished_at:
+                seconds = (status.finished_at - status.started_at).total_seconds()
+                yield replace(_event(Category.JOB, run), result=status.result.value, seconds=seconds)
         yield from _of_approval(was, check, run)
     if run.status.result.final and not before.result.final:
         yield _finished(run)

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from webhook.api.crds import schema_of
 from webhook.api.run import Result
+from webhook.checks.check import outcome_key
 from webhook.checks.context import Environment
 from webhook.checks.location import FieldError, Location
 from webhook.checks.location import Path as FieldPath
@@ -32,7 +33,7 @@ from webhook.offline.metrics import GivenMetrics
 from webhook.offline.policies import PolicySet, valid_policies_and_waivers
 from webhook.offline.requests import replacing, user_info
 from webhook.offline.responses import GivenResponses
-from webhook.offline.testing.model import Case, GateTest
+from webhook.offline.testing.model import Case, CheckOutcome, GateTest
 from webhook.offline.testing.results import CaseResult
 from webhook.offline.testing.scenario import Actual, Scenario
 from webhook.policy.request import Operation, Request
@@ -83,6 +84,10 @@ class GateTestFile:
         for name, remote in case.clusters.items():
             there = self._objects(remote.state, (*at, "clusters", name, "state"))
             remotes[name] = None if remote.unreachable else OfflineCluster(document.value for document in there)
+            policy_set.refuse_unknown_outcomes(remote.outcomes)
+            outcomes |= {outcome_key(name, check): stated for check, stated in remote.outcomes.items()}
+            if remote.unreachable:
+                outcomes[outcome_key(name)] = CheckOutcome(result="Error", message="the cluster cannot be reached")
         cluster = OfflineCluster([*self._state, *(document.value for document in found)], clusters=remotes)
         metrics = GivenMetrics(case.metrics)
         endpoints = GivenResponses({name: response.answer() for name, response in case.responses.items()})

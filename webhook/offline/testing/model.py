@@ -51,11 +51,20 @@ class CaseRequest(Authored):
         return self
 
 
+class CheckOutcome(Authored):
+    result: Literal["Passed", "Failed", "Error", "Running"]
+    """How the check ends, or that it has not."""
+    message: str = ""
+    """What the run says of it."""
+
+
 class RemoteCluster(Authored):
     state: list[Source] = Field(default_factory=list)
     """The objects in that cluster."""
     unreachable: StrictBool = False
     """The cluster does not answer."""
+    outcomes: dict[str, CheckOutcome] = Field(default_factory=dict)
+    """By check name: how a Job or a created resource ends there. By default, as the case's `outcomes` say."""
 
 
 class Response(Authored):
@@ -83,13 +92,6 @@ class Response(Authored):
         headers = {name.lower(): value for name, value in self.headers.items()}
         answer = Answer(status=self.status, headers=headers, body=body.encode(errors="replace"))
         return None if self.unreachable else answer
-
-
-class CheckOutcome(Authored):
-    result: Literal["Passed", "Failed", "Error", "Running"]
-    """How the check ends, or that it has not."""
-    message: str = ""
-    """What the run says of it."""
 
 
 class Expectation(Authored):
@@ -123,7 +125,7 @@ class Case(Authored):
     state: list[Source] = Field(default_factory=list)
     """Objects and GateWaivers in the cluster. They add to the file's, and replace those of the same name."""
     clusters: dict[str, RemoteCluster] = Field(default_factory=dict)
-    """Other clusters, by their name in a check's `clusters`."""
+    """Other clusters, by the name that a check's `clusters` or `clusterSelector` gives them."""
     metrics: dict[str, MetricValue] = Field(default_factory=dict)
     """By query name: a number, a list for several series, NaN, +Inf, -Inf, NoData or Unreachable."""
     responses: dict[str, Response] = Field(default_factory=dict)
