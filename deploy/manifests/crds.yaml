@@ -496,29 +496,86 @@ spec:
                       description: '`false` skips this delete check when the whole Namespace or CustomResourceDefinition is
                         going. Default: true.'
                       type: boolean
+                    clusterSelector:
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                      required:
+                      - namespace
+                      type: object
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                             properties:
                               key:
                                 description: The key that holds the kubeconfig. By default the only key, else `kubeconfig`,
                                   else `value`.
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                             required:
                             - namespace
@@ -656,12 +713,13 @@ spec:
                               - CronJob
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                           required:
                           - kind
@@ -680,7 +738,8 @@ spec:
                           type: object
                         namespace:
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                           type: string
                         pod:
                           description: A PodSpec to run once.
@@ -707,7 +766,7 @@ spec:
                           type: string
                         showLogs:
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                           type: boolean
                         timeout:
                           description: 'How long the Job may take, from the moment it leaves the queue. Default: 5m.'
@@ -742,6 +801,11 @@ spec:
                         type: object
                       maxItems: 32
                       type: array
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     metricQueries:
                       description: Instant queries, whose values scripts and rules see in `metrics`.
                       items:
@@ -1042,29 +1106,86 @@ spec:
                       description: '`false` skips this delete check when the whole Namespace or CustomResourceDefinition is
                         going. Default: true.'
                       type: boolean
+                    clusterSelector:
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                      required:
+                      - namespace
+                      type: object
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                             properties:
                               key:
                                 description: The key that holds the kubeconfig. By default the only key, else `kubeconfig`,
                                   else `value`.
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                             required:
                             - namespace
@@ -1202,12 +1323,13 @@ spec:
                               - CronJob
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                           required:
                           - kind
@@ -1226,7 +1348,8 @@ spec:
                           type: object
                         namespace:
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                           type: string
                         pod:
                           description: A PodSpec to run once.
@@ -1253,7 +1376,7 @@ spec:
                           type: string
                         showLogs:
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                           type: boolean
                         timeout:
                           description: 'How long the Job may take, from the moment it leaves the queue. Default: 5m.'
@@ -1288,6 +1411,11 @@ spec:
                         type: object
                       maxItems: 32
                       type: array
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     metricQueries:
                       description: Instant queries, whose values scripts and rules see in `metrics`.
                       items:
@@ -1588,29 +1716,86 @@ spec:
                       description: '`false` skips this delete check when the whole Namespace or CustomResourceDefinition is
                         going. Default: true.'
                       type: boolean
+                    clusterSelector:
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                      required:
+                      - namespace
+                      type: object
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                             properties:
                               key:
                                 description: The key that holds the kubeconfig. By default the only key, else `kubeconfig`,
                                   else `value`.
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                             required:
                             - namespace
@@ -1748,12 +1933,13 @@ spec:
                               - CronJob
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                           required:
                           - kind
@@ -1772,7 +1958,8 @@ spec:
                           type: object
                         namespace:
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                           type: string
                         pod:
                           description: A PodSpec to run once.
@@ -1799,7 +1986,7 @@ spec:
                           type: string
                         showLogs:
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                           type: boolean
                         timeout:
                           description: 'How long the Job may take, from the moment it leaves the queue. Default: 5m.'
@@ -1834,6 +2021,11 @@ spec:
                         type: object
                       maxItems: 32
                       type: array
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     metricQueries:
                       description: Instant queries, whose values scripts and rules see in `metrics`.
                       items:
@@ -2158,29 +2350,86 @@ spec:
                       description: '`false` skips this delete check when the whole Namespace or CustomResourceDefinition is
                         going. Default: true.'
                       type: boolean
+                    clusterSelector:
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                      required:
+                      - namespace
+                      type: object
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                             properties:
                               key:
                                 description: The key that holds the kubeconfig. By default the only key, else `kubeconfig`,
                                   else `value`.
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                             required:
                             - namespace
@@ -2318,12 +2567,13 @@ spec:
                               - CronJob
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                           required:
                           - kind
@@ -2342,7 +2592,8 @@ spec:
                           type: object
                         namespace:
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                           type: string
                         pod:
                           description: A PodSpec to run once.
@@ -2369,7 +2620,7 @@ spec:
                           type: string
                         showLogs:
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                           type: boolean
                         timeout:
                           description: 'How long the Job may take, from the moment it leaves the queue. Default: 5m.'
@@ -2404,6 +2655,11 @@ spec:
                         type: object
                       maxItems: 32
                       type: array
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     metricQueries:
                       description: Instant queries, whose values scripts and rules see in `metrics`.
                       items:
@@ -3032,6 +3288,42 @@ spec:
                       required:
                       - needed
                       type: object
+                    clusters:
+                      description: Its other clusters. If not all fit, those that passed are left out first.
+                      items:
+                        properties:
+                          exitCode:
+                            description: The exit code of the container that decided the outcome.
+                            type: integer
+                          log:
+                            description: The start and the end of a failed Job's log, if `showLogs` allows.
+                            type: string
+                          logTail:
+                            description: A failed Job's termination message, or the last lines of its log, if `showLogs` allows.
+                            type: string
+                          message:
+                            description: What it waits on, or why it ended as it did.
+                            type: string
+                          name:
+                            description: The cluster's name.
+                            type: string
+                          result:
+                            description: 'How far the check has got there. Default: Pending.'
+                            enum:
+                            - Pending
+                            - Running
+                            - Passed
+                            - Failed
+                            - Error
+                            - Cancelled
+                            type: string
+                          skipped:
+                            description: It passed because the check's `when` was false for this cluster.
+                            type: boolean
+                        required:
+                        - name
+                        type: object
+                      type: array
                     deadline:
                       description: When its timeout runs out.
                       format: date-time
@@ -3541,6 +3833,173 @@ spec:
                       required:
                       - needed
                       type: object
+                    clusters:
+                      description: How it went in each of its other clusters. The set is fixed when the run starts.
+                      items:
+                        properties:
+                          access:
+                            description: Where its credentials are, because the check may be gone from its policy when it
+                              is time to clean up.
+                            properties:
+                              key:
+                                description: The key that holds the kubeconfig, if one was named.
+                                type: string
+                              namespace:
+                                description: The namespace of the Secret with the cluster's credentials.
+                                type: string
+                              secret:
+                                description: That Secret's name.
+                                type: string
+                              source:
+                                description: 'What stands for the cluster. A SveltosCluster is asked for its Secret and key
+                                  for as long as it exists. Default: Secret.'
+                                enum:
+                                - Secret
+                                - ClusterAPI
+                                - Sveltos
+                                type: string
+                            required:
+                            - namespace
+                            - secret
+                            type: object
+                          deadline:
+                            description: When its timeout runs out.
+                            format: date-time
+                            type: string
+                          exitCode:
+                            description: The exit code of the container that decided the outcome.
+                            type: integer
+                          finishedAt:
+                            description: When it ended.
+                            format: date-time
+                            type: string
+                          job:
+                            description: Its latest Job.
+                            properties:
+                              keepUntil:
+                                description: When a failed Job that is kept will be deleted.
+                                format: date-time
+                                type: string
+                              name:
+                                description: The Job's name, saved before it is created.
+                                type: string
+                              namespace:
+                                description: The Job's namespace.
+                                type: string
+                              pendingReason:
+                                description: What the Job was last seen to be waiting on, for the message if it runs out of
+                                  time.
+                                type: string
+                              state:
+                                description: '`Live` while a Pod may be running, `Kept` for `keepFailedFor`, then `Deleted`.
+                                  Default: Live.'
+                                enum:
+                                - Live
+                                - Kept
+                                - Deleted
+                                type: string
+                              uid:
+                                description: The Job's UID, saved once it exists.
+                                type: string
+                            required:
+                            - namespace
+                            - name
+                            type: object
+                          lastFailure:
+                            description: With `retryEvery`, why the Job before the latest one failed.
+                            type: string
+                          log:
+                            description: 'If the Job failed, the start and the end of that container''s log: at most 32 KiB.'
+                            type: string
+                          logTail:
+                            description: 'That container''s termination message, or the end of its log: at most 20 lines and
+                              2 KiB.'
+                            type: string
+                          message:
+                            description: What it waits on, or why it ended as it did.
+                            type: string
+                          name:
+                            description: The cluster's name.
+                            type: string
+                          reached:
+                            description: The cluster has answered, so its Job or resource may take one of the places that
+                              `maxParallel` allows.
+                            type: boolean
+                          resource:
+                            description: The object that its `resourceCheck` created.
+                            properties:
+                              group:
+                                description: The object's API group.
+                                type: string
+                              keep:
+                                description: The check's `keep`, because the check may be gone from its policy when it is
+                                  time to clean up.
+                                type: boolean
+                              kind:
+                                description: Its kind.
+                                type: string
+                              name:
+                                description: Its name, saved before it is created.
+                                type: string
+                              namespace:
+                                description: Its namespace. Empty for a cluster-scoped kind.
+                                type: string
+                              plural:
+                                description: The name of its kind in URLs and RBAC.
+                                type: string
+                              state:
+                                description: '`Live` until its check has ended, and then `Kept` or `Deleted`. Default: Live.'
+                                enum:
+                                - Live
+                                - Kept
+                                - Deleted
+                                type: string
+                              uid:
+                                description: Its UID, saved once it exists.
+                                type: string
+                              version:
+                                description: Its API version.
+                                type: string
+                            required:
+                            - version
+                            - kind
+                            - plural
+                            - name
+                            - keep
+                            type: object
+                          result:
+                            description: 'How far the check has got. Default: Pending.'
+                            enum:
+                            - Pending
+                            - Running
+                            - Passed
+                            - Failed
+                            - Error
+                            - Cancelled
+                            type: string
+                          retryAt:
+                            description: When `retryEvery` starts the next Job.
+                            format: date-time
+                            type: string
+                          showLog:
+                            description: If the Job failed, whether `showLogs` lets the people in the target's namespace see
+                              its log.
+                            type: boolean
+                          skipped:
+                            description: It passed because its `when` was false.
+                            type: boolean
+                          startedAt:
+                            description: When its timeout began.
+                            format: date-time
+                            type: string
+                          tries:
+                            description: How many Jobs it has started, or objects it has created.
+                            type: integer
+                        required:
+                        - name
+                        - access
+                        type: object
+                      type: array
                     deadline:
                       description: When its timeout runs out.
                       format: date-time
@@ -4100,29 +4559,86 @@ spec:
                       description: '`false` skips this delete check when the whole Namespace or CustomResourceDefinition is
                         going. Default: true.'
                       type: boolean
+                    clusterSelector:
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                      required:
+                      - namespace
+                      type: object
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                             properties:
                               key:
                                 description: The key that holds the kubeconfig. By default the only key, else `kubeconfig`,
                                   else `value`.
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                             required:
                             - namespace
@@ -4260,12 +4776,13 @@ spec:
                               - CronJob
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                           required:
                           - kind
@@ -4284,7 +4801,8 @@ spec:
                           type: object
                         namespace:
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                           type: string
                         pod:
                           description: A PodSpec to run once.
@@ -4311,7 +4829,7 @@ spec:
                           type: string
                         showLogs:
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                           type: boolean
                         timeout:
                           description: 'How long the Job may take, from the moment it leaves the queue. Default: 5m.'
@@ -4346,6 +4864,11 @@ spec:
                         type: object
                       maxItems: 32
                       type: array
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     metricQueries:
                       description: Instant queries, whose values scripts and rules see in `metrics`.
                       items:
@@ -4646,29 +5169,86 @@ spec:
                       description: '`false` skips this delete check when the whole Namespace or CustomResourceDefinition is
                         going. Default: true.'
                       type: boolean
+                    clusterSelector:
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                      required:
+                      - namespace
+                      type: object
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                             properties:
                               key:
                                 description: The key that holds the kubeconfig. By default the only key, else `kubeconfig`,
                                   else `value`.
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                             required:
                             - namespace
@@ -4806,12 +5386,13 @@ spec:
                               - CronJob
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                           required:
                           - kind
@@ -4830,7 +5411,8 @@ spec:
                           type: object
                         namespace:
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                           type: string
                         pod:
                           description: A PodSpec to run once.
@@ -4857,7 +5439,7 @@ spec:
                           type: string
                         showLogs:
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                           type: boolean
                         timeout:
                           description: 'How long the Job may take, from the moment it leaves the queue. Default: 5m.'
@@ -4892,6 +5474,11 @@ spec:
                         type: object
                       maxItems: 32
                       type: array
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     metricQueries:
                       description: Instant queries, whose values scripts and rules see in `metrics`.
                       items:
@@ -5192,29 +5779,86 @@ spec:
                       description: '`false` skips this delete check when the whole Namespace or CustomResourceDefinition is
                         going. Default: true.'
                       type: boolean
+                    clusterSelector:
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                      required:
+                      - namespace
+                      type: object
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                             properties:
                               key:
                                 description: The key that holds the kubeconfig. By default the only key, else `kubeconfig`,
                                   else `value`.
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                             required:
                             - namespace
@@ -5352,12 +5996,13 @@ spec:
                               - CronJob
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                           required:
                           - kind
@@ -5376,7 +6021,8 @@ spec:
                           type: object
                         namespace:
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                           type: string
                         pod:
                           description: A PodSpec to run once.
@@ -5403,7 +6049,7 @@ spec:
                           type: string
                         showLogs:
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                           type: boolean
                         timeout:
                           description: 'How long the Job may take, from the moment it leaves the queue. Default: 5m.'
@@ -5438,6 +6084,11 @@ spec:
                         type: object
                       maxItems: 32
                       type: array
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     metricQueries:
                       description: Instant queries, whose values scripts and rules see in `metrics`.
                       items:
@@ -5762,29 +6413,86 @@ spec:
                       description: '`false` skips this delete check when the whole Namespace or CustomResourceDefinition is
                         going. Default: true.'
                       type: boolean
+                    clusterSelector:
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                      properties:
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                      required:
+                      - namespace
+                      type: object
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                             properties:
                               key:
                                 description: The key that holds the kubeconfig. By default the only key, else `kubeconfig`,
                                   else `value`.
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                             required:
                             - namespace
@@ -5922,12 +6630,13 @@ spec:
                               - CronJob
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                           required:
                           - kind
@@ -5946,7 +6655,8 @@ spec:
                           type: object
                         namespace:
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                           type: string
                         pod:
                           description: A PodSpec to run once.
@@ -5973,7 +6683,7 @@ spec:
                           type: string
                         showLogs:
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                           type: boolean
                         timeout:
                           description: 'How long the Job may take, from the moment it leaves the queue. Default: 5m.'
@@ -6008,6 +6718,11 @@ spec:
                         type: object
                       maxItems: 32
                       type: array
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     metricQueries:
                       description: Instant queries, whose values scripts and rules see in `metrics`.
                       items:

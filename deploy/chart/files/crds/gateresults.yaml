@@ -282,6 +282,42 @@ spec:
                     log:
                       type: string
                       description: The start and the end of a failed Job's log, if `showLogs` allows.
+                    clusters:
+                      description: Its other clusters. If not all fit, those that passed are left out first.
+                      items:
+                        properties:
+                          name:
+                            description: The cluster's name.
+                            type: string
+                          result:
+                            enum:
+                            - Pending
+                            - Running
+                            - Passed
+                            - Failed
+                            - Error
+                            - Cancelled
+                            type: string
+                            description: 'How far the check has got there. Default: Pending.'
+                          skipped:
+                            description: It passed because the check's `when` was false for this cluster.
+                            type: boolean
+                          message:
+                            description: What it waits on, or why it ended as it did.
+                            type: string
+                          exitCode:
+                            type: integer
+                            description: The exit code of the container that decided the outcome.
+                          logTail:
+                            type: string
+                            description: A failed Job's termination message, or the last lines of its log, if `showLogs` allows.
+                          log:
+                            type: string
+                            description: The start and the end of a failed Job's log, if `showLogs` allows.
+                        required:
+                        - name
+                        type: object
+                      type: array
                   required:
                   - name
                   type: object

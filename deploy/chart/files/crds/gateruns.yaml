@@ -444,6 +444,29 @@ spec:
                       - keep
                       type: object
                       description: The object that its `resourceCheck` created.
+                    tries:
+                      description: How many Jobs it has started, or objects it has created.
+                      type: integer
+                    retryAt:
+                      format: date-time
+                      type: string
+                      description: When `retryEvery` starts the next Job.
+                    lastFailure:
+                      type: string
+                      description: With `retryEvery`, why the Job before the latest one failed.
+                    exitCode:
+                      type: integer
+                      description: The exit code of the container that decided the outcome.
+                    logTail:
+                      type: string
+                      description: 'That container''s termination message, or the end of its log: at most 20 lines and 2 KiB.'
+                    log:
+                      type: string
+                      description: 'If the Job failed, the start and the end of that container''s log: at most 32 KiB.'
+                    showLog:
+                      type: boolean
+                      description: If the Job failed, whether `showLogs` lets the people in the target's namespace see its
+                        log.
                     approval:
                       properties:
                         needed:
@@ -469,29 +492,173 @@ spec:
                     inheritedFrom:
                       type: string
                       description: The earlier run for the same change whose outcome this is.
-                    tries:
-                      description: How many Jobs it has started, or objects it has created.
-                      type: integer
-                    retryAt:
-                      format: date-time
-                      type: string
-                      description: When `retryEvery` starts the next Job.
-                    lastFailure:
-                      type: string
-                      description: With `retryEvery`, why the Job before the latest one failed.
-                    exitCode:
-                      type: integer
-                      description: The exit code of the container that decided the outcome.
-                    logTail:
-                      type: string
-                      description: 'That container''s termination message, or the end of its log: at most 20 lines and 2 KiB.'
-                    log:
-                      type: string
-                      description: 'If the Job failed, the start and the end of that container''s log: at most 32 KiB.'
-                    showLog:
-                      type: boolean
-                      description: If the Job failed, whether `showLogs` lets the people in the target's namespace see its
-                        log.
+                    clusters:
+                      description: How it went in each of its other clusters. The set is fixed when the run starts.
+                      items:
+                        properties:
+                          name:
+                            description: The cluster's name.
+                            type: string
+                          result:
+                            enum:
+                            - Pending
+                            - Running
+                            - Passed
+                            - Failed
+                            - Error
+                            - Cancelled
+                            type: string
+                            description: 'How far the check has got. Default: Pending.'
+                          skipped:
+                            description: It passed because its `when` was false.
+                            type: boolean
+                          message:
+                            description: What it waits on, or why it ended as it did.
+                            type: string
+                          startedAt:
+                            format: date-time
+                            type: string
+                            description: When its timeout began.
+                          deadline:
+                            format: date-time
+                            type: string
+                            description: When its timeout runs out.
+                          finishedAt:
+                            format: date-time
+                            type: string
+                            description: When it ended.
+                          job:
+                            properties:
+                              namespace:
+                                description: The Job's namespace.
+                                type: string
+                              name:
+                                description: The Job's name, saved before it is created.
+                                type: string
+                              uid:
+                                description: The Job's UID, saved once it exists.
+                                type: string
+                              state:
+                                description: '`Live` while a Pod may be running, `Kept` for `keepFailedFor`, then `Deleted`.
+                                  Default: Live.'
+                                enum:
+                                - Live
+                                - Kept
+                                - Deleted
+                                type: string
+                              keepUntil:
+                                format: date-time
+                                type: string
+                                description: When a failed Job that is kept will be deleted.
+                              pendingReason:
+                                type: string
+                                description: What the Job was last seen to be waiting on, for the message if it runs out of
+                                  time.
+                            required:
+                            - namespace
+                            - name
+                            type: object
+                            description: Its latest Job.
+                          resource:
+                            properties:
+                              group:
+                                description: The object's API group.
+                                type: string
+                              version:
+                                description: Its API version.
+                                type: string
+                              kind:
+                                description: Its kind.
+                                type: string
+                              plural:
+                                description: The name of its kind in URLs and RBAC.
+                                type: string
+                              namespace:
+                                description: Its namespace. Empty for a cluster-scoped kind.
+                                type: string
+                              name:
+                                description: Its name, saved before it is created.
+                                type: string
+                              uid:
+                                description: Its UID, saved once it exists.
+                                type: string
+                              keep:
+                                description: The check's `keep`, because the check may be gone from its policy when it is
+                                  time to clean up.
+                                type: boolean
+                              state:
+                                description: '`Live` until its check has ended, and then `Kept` or `Deleted`. Default: Live.'
+                                enum:
+                                - Live
+                                - Kept
+                                - Deleted
+                                type: string
+                            required:
+                            - version
+                            - kind
+                            - plural
+                            - name
+                            - keep
+                            type: object
+                            description: The object that its `resourceCheck` created.
+                          tries:
+                            description: How many Jobs it has started, or objects it has created.
+                            type: integer
+                          retryAt:
+                            format: date-time
+                            type: string
+                            description: When `retryEvery` starts the next Job.
+                          lastFailure:
+                            type: string
+                            description: With `retryEvery`, why the Job before the latest one failed.
+                          exitCode:
+                            type: integer
+                            description: The exit code of the container that decided the outcome.
+                          logTail:
+                            type: string
+                            description: 'That container''s termination message, or the end of its log: at most 20 lines and
+                              2 KiB.'
+                          log:
+                            type: string
+                            description: 'If the Job failed, the start and the end of that container''s log: at most 32 KiB.'
+                          showLog:
+                            type: boolean
+                            description: If the Job failed, whether `showLogs` lets the people in the target's namespace see
+                              its log.
+                          access:
+                            properties:
+                              source:
+                                description: 'What stands for the cluster. A SveltosCluster is asked for its Secret and key
+                                  for as long as it exists. Default: Secret.'
+                                enum:
+                                - Secret
+                                - ClusterAPI
+                                - Sveltos
+                                type: string
+                              namespace:
+                                description: The namespace of the Secret with the cluster's credentials.
+                                type: string
+                              secret:
+                                description: That Secret's name.
+                                type: string
+                              key:
+                                description: The key that holds the kubeconfig, if one was named.
+                                type: string
+                            required:
+                            - namespace
+                            - secret
+                            type: object
+                            description: Where its credentials are, because the check may be gone from its policy when it
+                              is time to clean up.
+                          reached:
+                            description: The cluster has answered, so its Job or resource may take one of the places that
+                              `maxParallel` allows.
+                            type: boolean
+                        required:
+                        - name
+                        - access
+                        type: object
+                      type: array
                   required:
                   - name
                   type: object

@@ -206,22 +206,24 @@ spec:
                       description: The name of the one object to judge.
                       type: string
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
                             properties:
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               key:
@@ -232,13 +234,73 @@ spec:
                             - namespace
                             - name
                             type: object
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                         required:
                         - name
                         - secretRef
                         type: object
                       maxItems: 16
                       type: array
+                    clusterSelector:
+                      properties:
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        matchLabels:
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                      required:
+                      - namespace
+                      type: object
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     script:
                       type: string
                       description: Lua. `evaluate()`, or the script itself, returns `message` and one of `healthy`, `health`
@@ -476,11 +538,12 @@ spec:
                               - CronJob
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                           required:
@@ -524,7 +587,8 @@ spec:
                         namespace:
                           type: string
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                         serviceAccountName:
                           type: string
                           description: The ServiceAccount of the Job's Pods.
@@ -559,7 +623,7 @@ spec:
                         showLogs:
                           type: boolean
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                       type: object
                       description: 'Run a Job: Complete passes, and anything else does not. Excludes every field that selects
                         or judges.'
@@ -752,22 +816,24 @@ spec:
                       description: The name of the one object to judge.
                       type: string
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
                             properties:
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               key:
@@ -778,13 +844,73 @@ spec:
                             - namespace
                             - name
                             type: object
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                         required:
                         - name
                         - secretRef
                         type: object
                       maxItems: 16
                       type: array
+                    clusterSelector:
+                      properties:
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        matchLabels:
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                      required:
+                      - namespace
+                      type: object
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     script:
                       type: string
                       description: Lua. `evaluate()`, or the script itself, returns `message` and one of `healthy`, `health`
@@ -1022,11 +1148,12 @@ spec:
                               - CronJob
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                           required:
@@ -1070,7 +1197,8 @@ spec:
                         namespace:
                           type: string
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                         serviceAccountName:
                           type: string
                           description: The ServiceAccount of the Job's Pods.
@@ -1105,7 +1233,7 @@ spec:
                         showLogs:
                           type: boolean
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                       type: object
                       description: 'Run a Job: Complete passes, and anything else does not. Excludes every field that selects
                         or judges.'
@@ -1298,22 +1426,24 @@ spec:
                       description: The name of the one object to judge.
                       type: string
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
                             properties:
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               key:
@@ -1324,13 +1454,73 @@ spec:
                             - namespace
                             - name
                             type: object
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                         required:
                         - name
                         - secretRef
                         type: object
                       maxItems: 16
                       type: array
+                    clusterSelector:
+                      properties:
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        matchLabels:
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                      required:
+                      - namespace
+                      type: object
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     script:
                       type: string
                       description: Lua. `evaluate()`, or the script itself, returns `message` and one of `healthy`, `health`
@@ -1568,11 +1758,12 @@ spec:
                               - CronJob
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                           required:
@@ -1616,7 +1807,8 @@ spec:
                         namespace:
                           type: string
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                         serviceAccountName:
                           type: string
                           description: The ServiceAccount of the Job's Pods.
@@ -1651,7 +1843,7 @@ spec:
                         showLogs:
                           type: boolean
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                       type: object
                       description: 'Run a Job: Complete passes, and anything else does not. Excludes every field that selects
                         or judges.'
@@ -1844,22 +2036,24 @@ spec:
                       description: The name of the one object to judge.
                       type: string
                     clusters:
-                      description: Select the objects in these clusters instead of this one. Each cluster must pass.
+                      description: Select the objects, run the Job or create the resource in these clusters instead of this
+                        one. Each must pass.
                       items:
                         properties:
                           name:
-                            description: What messages and `status.failedClusters` call this cluster.
-                            maxLength: 63
+                            description: What messages, `cluster.name` and `status.failedClusters` call this cluster. It may
+                              be a template.
+                            maxLength: 253
                             minLength: 1
                             type: string
                           secretRef:
                             properties:
                               namespace:
-                                description: The Secret's namespace.
-                                pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                                description: 'The Secret''s namespace: a literal, or the target''s own.'
+                                minLength: 1
                                 type: string
                               name:
-                                description: The Secret's name.
+                                description: The Secret's name. It may be a template.
                                 minLength: 1
                                 type: string
                               key:
@@ -1870,13 +2064,73 @@ spec:
                             - namespace
                             - name
                             type: object
-                            description: A Secret with a kubeconfig. One with `exec`, an auth provider or file paths is refused.
+                            description: A Secret with a kubeconfig, or one of Argo CD's cluster Secrets. One with `exec`,
+                              an auth provider or file paths is refused.
                         required:
                         - name
                         - secretRef
                         type: object
                       maxItems: 16
                       type: array
+                    clusterSelector:
+                      properties:
+                        source:
+                          description: 'What stands for a cluster: a Secret with its credentials, a Cluster API Cluster, or
+                            a SveltosCluster. Default: Secret.'
+                          enum:
+                          - Secret
+                          - ClusterAPI
+                          - Sveltos
+                          type: string
+                        namespace:
+                          description: 'Where those objects are: a literal, or the target''s own.'
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Only the object of this name. It may be a template.
+                          type: string
+                        matchLabels:
+                          description: Labels that must all be present with these values, which may be templates.
+                          maxProperties: 32
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          description: Requirements that must all hold.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: How the label relates to `values`.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: The values, for `In` and `NotIn`. They may be templates.
+                                items:
+                                  type: string
+                                maxItems: 256
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          maxItems: 32
+                          type: array
+                      required:
+                      - namespace
+                      type: object
+                      description: The same for each cluster that this selects. If there is none, the check fails.
+                    maxParallel:
+                      description: 'In how many clusters at once its Job runs, or its resource is waited for. Default: 5.'
+                      maximum: 500
+                      minimum: 1
+                      type: integer
                     script:
                       type: string
                       description: Lua. `evaluate()`, or the script itself, returns `message` and one of `healthy`, `health`
@@ -2114,11 +2368,12 @@ spec:
                               - CronJob
                               type: string
                             namespace:
-                              description: Where that object is. This is not where the Job runs.
-                              pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
+                              description: 'Where that object is in this cluster: a literal, or the target''s own. This is
+                                not where the Job runs.'
+                              minLength: 1
                               type: string
                             name:
-                              description: That object's name.
+                              description: That object's name. It may be a template.
                               minLength: 1
                               type: string
                           required:
@@ -2162,7 +2417,8 @@ spec:
                         namespace:
                           type: string
                           description: 'Where the Job runs: a literal, or the target''s own. By default the target''s, or
-                            `holdfast-jobs` if it has none or that is terminating.'
+                            `holdfast-jobs` if it has none or that is terminating. In another cluster, by default a namespace
+                            named as the target''s.'
                         serviceAccountName:
                           type: string
                           description: The ServiceAccount of the Job's Pods.
@@ -2197,7 +2453,7 @@ spec:
                         showLogs:
                           type: boolean
                           description: Put the end of a failed Job's log in messages. By default, only if it ran in the target's
-                            namespace.
+                            namespace, in this cluster.
                       type: object
                       description: 'Run a Job: Complete passes, and anything else does not. Excludes every field that selects
                         or judges.'
