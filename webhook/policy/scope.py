@@ -39,8 +39,9 @@ class Scope:
             wide.namespace_selector if wide else None, location.at("namespaceSelector")
         )
         spared = (*own_namespaces(system_namespace), *(() if self._names_kube_system() else (_KUBE_SYSTEM,)))
+        # The API server tries the terms of every Gate on every write, so a Gate has only those that it needs.
         self.namespace_names: Selector = (
-            Requirement(names.NAMESPACE_NAME_LABEL, "NotIn", spared),
+            *([Requirement(names.NAMESPACE_NAME_LABEL, "NotIn", spared)] if not home or home in spared else ()),
             *([equal(names.NAMESPACE_NAME_LABEL, *self.namespaces)] if self.namespaces else ()),
         )
 
