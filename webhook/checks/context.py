@@ -140,10 +140,10 @@ class Context:
             try:
                 answer = self.environment.endpoints.send(call, self.seconds_left())
             except ReadError as error:
-                answer = error
+                answer = copy.copy(error)
             self._last_calls[self.policy, call.check] = call, answer
         if isinstance(answer, ReadError):
-            raise answer
+            raise copy.copy(answer)
         return answer
 
     def _once(
@@ -153,7 +153,8 @@ class Context:
             try:
                 known[selection] = read(selection, self.seconds_left())
             except ReadError as error:
-                known[selection] = error
+                # A copy has no traceback, whose frames would keep all that was read until the next garbage collection.
+                known[selection] = copy.copy(error)
         if isinstance(found := known[selection], ReadError):
-            raise found
+            raise copy.copy(found)
         return found

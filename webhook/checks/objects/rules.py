@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 
 import orjson
@@ -98,7 +99,7 @@ class Rules:
                     raise LimitError(OUT_OF_TIME)
                 results.append(self._judge_before_script({**variables, "resource": obj}, context, cluster))
         except LimitError as error:
-            results += [error] * (len(objects) - len(results))
+            results += [copy(error)] * (len(objects) - len(results))  # its traceback would keep the objects in memory
         passing = {index: it for index, it in enumerate(results) if isinstance(it, Outcome) and it.admits}
         if self._script and passing:
             by_script = self._script.judge([objects[index] for index in passing], variables, context)
