@@ -1,7 +1,9 @@
 """The `holdfast` command."""
 
 import gc
+import os
 import sys
+from collections.abc import Sequence
 from importlib import import_module
 
 import typer
@@ -37,13 +39,17 @@ _FLAGS_JOINED_TO_VALUE = tuple(f"{flag}=" if flag.startswith("--") else flag for
 
 def main() -> None:
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    # Holdfast uses no plugin, and looking for them reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    arguments = command_first(sys.argv[1:])
     try:
-        build_app()(command_first(sys.argv[1:]))
+        build_app([name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS)(arguments)
     finally:
         gc.freeze()  # or Python would look through every module for garbage as it exits
 
 
-def build_app() -> typer.Typer:
+def build_app(commands: Sequence[str] = _COMMANDS) -> typer.Typer:
+    """Each command takes time to import and set up, so one that is called by name is built alone."""
     app = typer.Typer(
         help="Hold a deploy or a delete until its checks pass.",
         no_args_is_help=True,
@@ -52,7 +58,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
         callback=_options,
     )
-    for name in _COMMANDS:
+    for name in commands:
         app.command(name)(import_module(f"webhook.cli.commands.{name}").main)
     return app
 
