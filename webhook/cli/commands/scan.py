@@ -83,8 +83,11 @@ def main(
             print_lines(formats.text_lines(scan))
         elif output is ScanFormat.JSON:
             print_json(formats.to_json(scan))
+        elif output is ScanFormat.CSV:
+            typer.echo(formats.to_csv(scan).encode(), nl=False)
         else:
-            document = formats.to_csv(scan) if output is ScanFormat.CSV else reports.to_yaml(reports.reports(scan))
-            typer.echo(document.encode(), nl=False)
+            earlier = reports.namespaces_with_report(session.client, scan)
+            typer.echo(reports.to_yaml(reports.reports(scan, earlier)), nl=False)
+        if output in (ScanFormat.CSV, ScanFormat.REPORT):
             print_lines([*formats.remarks(scan), formats.conclusion(scan)], err=True)
     raise typer.Exit(NO if scan.denied else YES if scan.complete else CANNOT_TELL)

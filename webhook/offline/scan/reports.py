@@ -11,17 +11,20 @@ from collections.abc import Iterable, Sequence
 import yaml
 
 from webhook.api import names
+from webhook.kube.client import Client
+from webhook.kube.errors import ApiError
+from webhook.kube.resources import Resource
 from webhook.meta.digest import digest
-from webhook.meta.objects import Json
+from webhook.meta.objects import Json, namespace_of
 from webhook.meta.text import shorten
 from webhook.offline.scan.results import RANKS, Item, Result, Scan
 
-API_VERSION = "openreports.io/v1alpha1"
 MAX_RESULTS = 250
 MAX_BYTES = 192 * 1024
 """Of a report's results. `kubectl apply` keeps a copy of a manifest in an annotation, which holds 256 KiB."""
 MAX_MESSAGE_LENGTH = 1024
 
+_REPORTS = Resource("openreports.io", "v1alpha1", "reports", "Report")
 _STATUS = {
     Result.DENIED: "fail",
     Result.HELD: "fail",
@@ -32,15 +35,33 @@ _STATUS = {
 }
 
 
-def reports(scan: Scan) -> list[Json]:
-    """There is always one for the scan's own scope, which also says what could not be read."""
+def reports(scan: Scan, earlier: Iterable[str] = ()) -> list[Json]:
+    """There is always one for the scan's own scope, which also says what could not be read.
+
+    `earlier` are namespaces that have a report already. Each gets a new one, or it would go on showing what is gone.
+    """
     items: dict[str, list[Item]] = defaultdict(list)
     for item in sorted(scan.sorted_items(), key=lambda item: RANKS[item.result]):
         items[item.target.own_namespace].append(item)
-    passes = Counter({scan.namespace: 0})
+    passes = Counter(dict.fromkeys((scan.namespace, *earlier), 0))
     for (_, namespace), counts in scan.counts.items():
         passes[namespace] += counts[Result.PASSED]
     return [_report(scan, namespace, items[namespace], passes[namespace]) for namespace in sorted(passes)]
+
+
+def namespaces_with_report(client: Client, scan: Scan) -> list[str]:
+    """For a scan of the whole cluster. Whoever only prints reports needs neither their CRD nor a right to them."""
+    if scan.namespace:
+        return []
+    try:
+        pages = client.pages(
+            _REPORTS, query={"fieldSelector": f"metadata.name={_name(scan)}", "limit": 100}, timeout=60
+        )
+        return [namespace_of(report) for page in pages for report in page["items"]]
+    except ApiError as error:
+        if error.not_found or error.not_permitted:
+            return []
+        raise
 
 
 def to_yaml(manifests: Iterable[Json]) -> str:
@@ -53,16 +74,19 @@ def _report(scan: Scan, namespace: str, items: Sequence[Item], passes: int) -> J
     results = [_result(scan, "holdfast-scan", "error", f"not read: {text}") for text in unread]
     results += (_about(item, scan) for item in items[:MAX_RESULTS])
     labels = {names.MANAGED_BY_LABEL: names.MANAGER, f"{names.GROUP}/scan": scan.operation.lower()}
-    name = "holdfast-scan-delete" if scan.operation == "DELETE" else "holdfast-scan"
     return {
-        "apiVersion": API_VERSION,
+        "apiVersion": _REPORTS.api_version,
         "kind": "Report" if namespace else "ClusterReport",
-        "metadata": {"name": name, **({"namespace": namespace} if namespace else {}), "labels": labels},
+        "metadata": {"name": _name(scan), **({"namespace": namespace} if namespace else {}), "labels": labels},
         "source": names.MANAGER,
         "configuration": {"limits": {"maxResults": MAX_RESULTS, "statusFilter": ["fail", "error", "skip"]}},
         "summary": {status: counts[status] for status in ("pass", "fail", "warn", "error", "skip")},
         "results": _what_fits(results),
     }
+
+
+def _name(scan: Scan) -> str:
+    return "holdfast-scan-delete" if scan.operation == "DELETE" else "holdfast-scan"
 
 
 def _about(item: Item, scan: Scan) -> Json:

@@ -1,0 +1,1 @@
+from tests.cluster.teams.conftest import holdfast, new_team, team, teams  # noqa: F401
