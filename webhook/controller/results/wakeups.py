@@ -1,9 +1,10 @@
 """Which results to look at again when a run, a result, a namespace, a policy or a deployed object changes."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
 
-from webhook.api.run import GateRun, Phase
+from webhook.api.run import GateRun, GateRunSpec, Phase
 from webhook.controller.deploys.reconciler import DeployKey
 from webhook.controller.results.namespaces import NamespaceState
 from webhook.controller.results.store import ResultKey, StoredResult
@@ -12,6 +13,7 @@ from webhook.policy.store import StoredPolicy
 
 # A run takes several steps in a moment, and one write shows them all. A final result is published at once.
 _DEBOUNCE = 0.25
+_ASKED_AT = attrgetter("asked_at")
 
 _Deployed = tuple[GroupKind, str] | None
 """The kind and name of the target of a run after a deploy. None for any other run."""
@@ -20,8 +22,10 @@ _Deployed = tuple[GroupKind, str] | None
 class Wakeups:
     def __init__(self, enqueue: Callable[[ResultKey, float], None]) -> None:
         self._enqueue = enqueue
-        self._runs: dict[str, dict[_Deployed, set[str]]] = {}
-        """Runs' names, by namespace."""
+        self._runs: dict[str, dict[_Deployed, dict[str, GateRunSpec]]] = {}
+        """By namespace, and in the end by name."""
+        self._historical: set[tuple[str, str]] = set()
+        """The results that are published, and do not speak for their target's latest deploy."""
         self._lock = threading.Lock()
 
     def on_run(self, old: GateRun | None, new: GateRun | None) -> None:
@@ -31,10 +35,12 @@ class Wakeups:
         deployed = ((target.group, target.kind), target.name) if run.spec.phase is Phase.POST_DEPLOY else None
         with self._lock:
             groups = self._runs.setdefault(namespace, {})
-            runs = groups.setdefault(deployed, set())
-            (runs.add if new else runs.discard)(run.name)
+            runs = groups.setdefault(deployed, {})
+            runs[run.name] = run.spec
+            if new is None:
+                del runs[run.name]
             if deployed and not (old and new):  # another of them is the newest now
-                self._wake(namespace, runs)
+                self._wake_current(namespace, runs)
             if not runs:
                 del groups[deployed]
             if not groups:
@@ -43,6 +49,8 @@ class Wakeups:
 
     def on_result(self, old: StoredResult | None, new: StoredResult | None) -> None:
         if stored := new or old:
+            with self._lock:
+                (self._historical.add if new and not new.latest_deploy else self._historical.discard)(stored.key)
             self._enqueue(stored.key, 0.0 if stored.asks_for_rerun else _DEBOUNCE)
 
     def on_namespace(self, old: NamespaceState | None, new: NamespaceState | None) -> None:
@@ -54,7 +62,7 @@ class Wakeups:
     def on_deploy(self, key: DeployKey) -> None:
         namespace = key.name if key.kind == NAMESPACE else key.namespace
         with self._lock:
-            self._wake(namespace, self._runs.get(namespace, {}).get((key.kind, key.name), ()))
+            self._wake_current(namespace, self._runs.get(namespace, {}).get((key.kind, key.name), {}))
 
     def on_policy(self, old: StoredPolicy | None, new: StoredPolicy | None) -> None:
         before, after = (stored.in_force if stored else None for stored in (old, new))
@@ -63,7 +71,14 @@ class Wakeups:
                 for namespace in policy.scope.namespaces or self._runs:
                     for deployed, runs in self._runs.get(namespace, {}).items():
                         if deployed and policy.scope.covers_name(*deployed):
-                            self._wake(namespace, runs)
+                            self._wake_current(namespace, runs)
+
+    def _wake_current(self, namespace: str, runs: Mapping[str, GateRunSpec]) -> None:
+        """Leaves out a target's earlier results. There may be hundreds, and a deploy changes nothing in them."""
+        newest = {(spec.policy_uid, spec.target.uid): spec.asked_at for spec in sorted(runs.values(), key=_ASKED_AT)}
+        for name, spec in runs.items():
+            if (namespace, name) not in self._historical or spec.asked_at == newest[spec.policy_uid, spec.target.uid]:
+                self._wake(namespace, [name])
 
     def _wake(self, namespace: str, runs: Iterable[str]) -> None:
         for name in runs:
