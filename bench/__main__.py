@@ -18,10 +18,10 @@ _WITHOUT_PODS = (
     "selections",
     "memory",
     "namespaces",
-    "stored_runs",
     "policies",
     "soak",
     "teams",
+    "stored_runs",
 )
 _WITH_PODS = ("jobs", "releases", "rest", "isolation", "scaling")
 PARTS = (*_WITHOUT_PODS, *_WITH_PODS)

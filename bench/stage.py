@@ -158,6 +158,7 @@ class Stage(ExitStack):
         self.admin = self.enter_context(closing(connect(str(cluster.kubeconfig))))
         bootstrap.install(self.admin, names.SYSTEM_NAMESPACE)
         self._clear()
+        self._delete_all(RUNS)  # not at the end too, since there may be thousands and the cluster may be about to go
         self.callback(self._clear)
 
         self.user_kubeconfig = cluster.user_kubeconfig(_CLIENT_USER, cluster_role="cluster-admin")
@@ -177,10 +178,15 @@ class Stage(ExitStack):
         return self.run(command, sys.executable, *arguments, environment=self._environment)
 
     def _clear(self) -> None:
-        for resource in (POLICIES, RUNS, WEBHOOK_CONFIGURATIONS):
-            self.admin.request("DELETE", resource.path(), timeout=120)
+        for resource in (POLICIES, WEBHOOK_CONFIGURATIONS):
+            self._delete_all(resource)
         for namespace in set(map(namespace_of, self.admin.list(manifests.DEPLOYMENTS, labels="app"))):
-            self.admin.request("DELETE", manifests.DEPLOYMENTS.path(namespace), timeout=120)
+            self._delete_all(manifests.DEPLOYMENTS, namespace)
+
+    def _delete_all(self, resource: Resource, namespace: str = "") -> None:
+        """A page at a time, because the API server gives a request one minute."""
+        while self.admin.request("DELETE", resource.path(namespace), query={"limit": 200}, timeout=60).get("items"):
+            pass
 
 
 def policy_spec(namespaces: Sequence[str], **fields: object) -> Json:

@@ -2,15 +2,16 @@
 
 import time
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from bench import after_deploy
 from bench.report import Report
 from bench.stage import Stage
-from hack.host import progress
+from hack.host import progress, wait_until
 from webhook.api import names
-from webhook.kube.resources import RUNS
-from webhook.meta.objects import Json, labels_of
+from webhook.kube.resources import CRDS, RUNS
+from webhook.meta.objects import Json, dig, labels_of
 
 FEW, MANY = 500, 5000
 _NAMESPACE = "stored"
@@ -28,9 +29,9 @@ def measure(stage: Stage, report: Report) -> None:
 def _cost(stage: Stage, model: Json, adding: range) -> float:
     """Milliseconds of CPU for each deploy. What the controller does meanwhile, such as pruning, is in it."""
     progress(f"Storing {len(adding):,} runs")
-    stage.controller.close()  # it would start on each run before its status is there
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda number: _store_copy(stage, model, number), adding))
+    stage.controller.close()
+    with _unvalidated(stage, model):
+        stage.create_all(RUNS, (_copy(model, number) for number in adding))
     stage.start_controller()
     after_deploy.deploy(stage, _NAMESPACE, f"first-{adding.stop}")
     stage.controller.wait_until_idle()
@@ -42,12 +43,27 @@ def _cost(stage: Stage, model: Json, adding: range) -> float:
     return (stage.controller.cpu_seconds() - before) * 1000 / deploys
 
 
-def _store_copy(stage: Stage, model: Json, number: int) -> None:
+@contextmanager
+def _unvalidated(stage: Stage, model: Json) -> Iterator[None]:
+    """With no schema and no status subresource, a finished run takes one cheap write rather than two costly ones."""
+
+    def serve(versions: list[Json], *, stores_status: bool) -> None:
+        stage.admin.patch(CRDS, "", str(RUNS), {"spec": {"versions": versions}})
+        trial = _copy(model, MANY)
+        wait_until(lambda: ("status" in stage.admin.create(RUNS, trial, dry_run=True)) == stores_status, "the CRD")
+
+    (usual,) = dig(stage.admin.get(CRDS, "", str(RUNS)), "spec", "versions")
+    anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    serve([{"name": RUNS.version, "served": True, "storage": True, "schema": anything}], stores_status=True)
+    try:
+        yield
+    finally:
+        serve([usual], stores_status=False)
+
+
+def _copy(model: Json, number: int) -> Json:
     """A passed run of the same policy in the same namespace, for a Deployment that has gone since."""
     key = f"{number:032x}"
     target = model["spec"]["target"] | {"name": f"gone-{number}", "uid": str(uuid.UUID(key))}
     metadata = {"name": f"{key}-1", "labels": labels_of(model) | {names.KEY_LABEL: key}}
-    run = stage.admin.create(
-        RUNS, model | {"metadata": metadata, "spec": model["spec"] | {"key": key, "target": target}}
-    )
-    stage.admin.replace(RUNS, run | {"status": model["status"]}, "status")
+    return model | {"metadata": metadata, "spec": model["spec"] | {"key": key, "target": target}}

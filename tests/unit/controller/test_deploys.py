@@ -46,7 +46,7 @@ class Watching:
         connection = SimpleNamespace(client=None, discovery=SimpleNamespace(find=lambda *_: WIDGETS))
         self.environment = replace(Simulation().environment, reader=OfflineCluster())
         self.reconciler = deploys.DeployReconciler(
-            connection, store, self.environment, self.keys.setdefault, self._clock
+            connection, store, self.environment, self.keys.setdefault, self._clock, lambda _: None
         )
 
     def follow(self, **spec):

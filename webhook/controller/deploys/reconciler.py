@@ -82,7 +82,7 @@ class DeployReconciler:
         environment: Environment,
         enqueue: Callable[[DeployKey], None],
         clock: Clock,
-        wake_policy: Callable[[PolicyRef], None] = lambda _: None,
+        wake_policy: Callable[[PolicyRef], None],
     ) -> None:
         self._connection = connection
         self._runs = runs
