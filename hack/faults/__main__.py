@@ -11,21 +11,25 @@ from hack.host import exit_with, progress
 
 def main() -> int:
     bootstrap.activate("hack.faults")
-    from hack.faults.catalog import CONTROL, FAULTS
+    from hack.faults.catalog import CONTROL, FAULTS, upgrade_to
     from hack.faults.installation import Installation
     from hack.faults.measure import HEADER, measure
+    from hack.faults.release import of_commit
     from hack.faults.scene import Scene
 
     known = FAULTS | {"control": CONTROL}
     parser = argparse.ArgumentParser(prog="python3 -m hack.faults", description=__doc__)
     parser.add_argument("faults", nargs="*", metavar="FAULT", help=f"by default all: {', '.join(known)}")
     parser.add_argument("--cluster", metavar="NAME", help="a local cluster that is up, instead of a new one")
+    parser.add_argument("--upgrade-from", metavar="COMMIT", help="install that commit, and begin by upgrading it")
     arguments = parser.parse_args()
     if unknown := sorted(set(arguments.faults) - known.keys()):
         parser.error(f"{unknown[0]} is not one of: {', '.join(known)}")
 
     built, problems, remarks = image.build(), [], []
+    faults = {name: known[name] for name in arguments.faults or known}
     with ExitStack() as stack:
+        earlier = stack.enter_context(of_commit(arguments.upgrade_from)) if arguments.upgrade_from else None
         cluster = (
             Cluster(arguments.cluster) if arguments.cluster else stack.enter_context(Cluster(f"faults-{os.getpid()}"))
         )
@@ -33,11 +37,15 @@ def main() -> int:
         progress(f"Installing {built}")
         cluster.load(built.archive)
         installation = Installation(cluster, built.repository, built.tag)
+        if earlier:
+            cluster.load(earlier.image.archive)
+            installation.use(earlier.chart, earlier.image.repository, earlier.image.tag)
+            faults = {"upgrade-from": upgrade_to(built, arguments.upgrade_from)} | faults
         installation.install({})
         scene = stack.enter_context(Scene(installation))
         print(HEADER)
-        for name in arguments.faults or known:
-            measured = measure(scene, known[name])
+        for name, fault in faults.items():
+            measured = measure(scene, fault)
             print(measured.row, flush=True)
             remarks += [f"- {measured.fault.title}: {measured.remark}."] if measured.remark else []
             if measured.fault is not CONTROL:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from hack.faults.burst import burst
-from hack.faults.installation import HOME, Installation, wait
+from hack.faults.installation import CHART, HOME, Installation, wait
 from hack.faults.load import Load, send
 from hack.faults.scene import NAMESPACE, Scene, config_map, policy
 from hack.host import SetupError
+from hack.image import Image
 from webhook.api import names
 from webhook.controller.policies.configuration import configuration_name
 from webhook.kube.lease import SAFE_FOR
@@ -48,6 +49,16 @@ def _restart(scene: Scene, load: Load) -> None:
 def _upgrade(scene: Scene, load: Load) -> None:
     site = scene.installation
     site.install((site.values or {}) | {"pods": {"annotations": {"upgrade": secrets.token_hex(4)}}})
+
+
+def upgrade_to(built: Image, commit: str) -> Fault:
+    """For an installation of an earlier commit."""
+
+    def inject(scene: Scene, load: Load) -> None:
+        scene.installation.use(CHART, built.repository, built.tag)
+        _upgrade(scene, load)
+
+    return Fault(f"`helm upgrade` from {commit}", inject, seamless=True)
 
 
 def _rotate(site: Installation, name: str) -> None:

@@ -56,7 +56,11 @@ class Installation:
         self.api = connect(str(cluster.kubeconfig))
         self.values: Json | None = None
         """None while it is not installed."""
-        self._image = f"image.repository={repository},image.tag={tag}"
+        self.use(CHART, repository, tag)
+
+    def use(self, chart: Path, repository: str, tag: str) -> None:
+        """What the next `install` installs."""
+        self._chart, self._image = chart, f"image.repository={repository},image.tag={tag}"
 
     def kubectl(self, *words: str, stdin: str = "") -> str:
         return run([tools.path("kubectl"), *words], stdin=stdin)
@@ -67,7 +71,7 @@ class Installation:
     def install(self, values: Json) -> None:
         """Installs or upgrades, unless it has these values already, and waits until everything is ready."""
         if values != self.values:
-            release = ["holdfast", str(CHART), "-n", HOME, "--create-namespace", "--set", self._image]
+            release = ["holdfast", str(self._chart), "-n", HOME, "--create-namespace", "--set", self._image]
             run([tools.path("helm"), "upgrade", "--install", *release, "-f", "-"], stdin=json.dumps(values))
             self.values = values
         self.wait_until_well()
