@@ -6,10 +6,10 @@ from pydantic import BaseModel
 
 from webhook.api.approval import GateApproval
 from webhook.api.check import Check
-from webhook.api.crds import schema_of
 from webhook.api.policy import CHECK_LISTS, GatePolicy
 from webhook.api.result import GateResult
 from webhook.api.run import GateRun
+from webhook.api.schema import schema_of
 from webhook.api.template import GateTemplate
 from webhook.api.waiver import GateWaiver
 from webhook.meta.objects import Json

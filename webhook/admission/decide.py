@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from functools import partial
+from typing import TYPE_CHECKING
 
 from webhook.admission.claims import warn_if_in_use
 from webhook.admission.decision import Decision, Verdict, refusal
@@ -14,7 +15,6 @@ from webhook.admission.suggestions import or_waive
 from webhook.api.waiver import GateWaiver
 from webhook.checks.context import Context
 from webhook.kube.errors import Busy, ReadError
-from webhook.kube.targets import Targets
 from webhook.meta.objects import kind_of
 from webhook.policy.compiled import Policy
 from webhook.policy.matching import Match
@@ -22,6 +22,8 @@ from webhook.policy.request import Request
 from webhook.runs.lookup import RunIndex, RunLookup
 from webhook.runs.planning import Plan
 
+if TYPE_CHECKING:
+    from webhook.kube.targets import Targets
 MAX_CASCADE_RUNS = 50
 
 
@@ -32,7 +34,7 @@ def decide(
     context: Context,
     called: Policy | None = None,
     *,
-    targets: Targets | None = None,
+    targets: "Targets | None" = None,
     index: RunIndex | None = None,
     received_at: datetime | None = None,
     siblings: SiblingReviews | None = None,

@@ -6,21 +6,24 @@ Holdfast may not read the kind, and offline, nothing is known. Every method rais
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from webhook.api.run import Change
-from webhook.kube.errors import Busy, ReadError
+from webhook.kube.errors import Busy, HistoryGoneError, ReadError
 from webhook.kube.selection import Selection, confined
-from webhook.kube.targets import HistoryGoneError, Targets
 from webhook.meta.clock import Deadline
 from webhook.meta.objects import Json, generated_prefix, version_of
 from webhook.policy.matching import Match
 from webhook.policy.revision import REPLICAS, Pointer
 
+if TYPE_CHECKING:
+    from webhook.kube.targets import Targets
+
 
 class StoredObjects:
     """Lasts for one decision."""
 
-    def __init__(self, targets: Targets | None, deadline: Deadline) -> None:
+    def __init__(self, targets: "Targets | None", deadline: Deadline) -> None:
         self._targets = targets
         self._deadline = deadline
         self._current: dict[Selection, tuple[Json | None, str]] = {}

@@ -1,18 +1,16 @@
 """CustomResourceDefinitions, generated from the models."""
 
-from datetime import timedelta
-
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from webhook.api.approval import GateApproval
 from webhook.api.names import GROUP, VERSION
 from webhook.api.policy import Gate, GatePolicy
 from webhook.api.result import GateResult
 from webhook.api.run import GateRun
+from webhook.api.schema import schema_of
 from webhook.api.template import GateTemplate
 from webhook.api.waiver import GateWaiver
 from webhook.meta.objects import Json, dig
-from webhook.meta.times import DURATION_PATTERN, format_duration
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
 
@@ -27,40 +25,6 @@ def definitions() -> list[Json]:
         _waivers(),
         _approvals(),
     ]
-
-
-def schema_of(model: type[BaseModel]) -> Json:
-    """The model's JSON Schema with no references and no nulls, as structural schemas require."""
-    root = model.model_json_schema(by_alias=True)
-
-    def inline(node: Json) -> Json:
-        node = dict(node)
-        if "anyOf" in node:
-            (only,) = (child for child in node.pop("anyOf") if child.get("type") != "null")
-            return inline(only | node)
-        if "$ref" in node:
-            referred = root["$defs"][node.pop("$ref").rpartition("/")[2]]
-            return inline(referred | node)
-        for noise in ("title", "$defs"):
-            node.pop(noise, None)
-        if node.get("default") is None:
-            node.pop("default", None)
-        if node.get("pattern") == DURATION_PATTERN and str(node.get("default")).startswith(
-            "P"
-        ):  # pydantic writes durations in ISO 8601
-            node["default"] = format_duration(TypeAdapter(timedelta).validate_python(node["default"]))
-        if "const" in node:
-            node["enum"] = [node.pop("const")]
-        if "description" in node:
-            node["description"] = " ".join(node["description"].split())
-        if "properties" in node:
-            node["properties"] = {name: inline(child) for name, child in node["properties"].items()}
-        for child in ("items", "additionalProperties"):
-            if isinstance(node.get(child), dict):
-                node[child] = inline(node[child])
-        return node
-
-    return inline(root)
 
 
 def _structural(node: Json) -> Json:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import ClassVar, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, Protocol, TypeVar
 
 from webhook.api.base import SecretRef
 from webhook.api.check import Check, MetricSource
@@ -18,13 +18,14 @@ from webhook.checks.outcome import SKIPPED, Outcome, errored
 from webhook.checks.queue import JobQueue
 from webhook.checks.shape import check_common_fields
 from webhook.checks.step import Progress, Step
-from webhook.kube.client import Client
 from webhook.kube.selection import Selection
 from webhook.languages.cel import VARIABLES, Definition, Expression, FieldPath
 from webhook.languages.errors import EvaluationError, require_read
 from webhook.meta.digest import digest
 from webhook.meta.objects import GroupKind, Json
 
+if TYPE_CHECKING:
+    from webhook.kube.client import Client
 TIMEOUT_AFTERWARDS = timedelta(minutes=5)
 """How long a check waits by default after a deploy or a delete."""
 
@@ -226,7 +227,7 @@ class Runner(ABC, Generic[CheckT]):
 class Services:
     """What the controller lends to runners."""
 
-    client: Client
+    client: "Client"
     queue: JobQueue
     wake_run: Callable[[str], None]
     wake_preflight: Callable[[PolicyRef], None]

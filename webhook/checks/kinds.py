@@ -1,58 +1,28 @@
-"""The table of the kinds of check. Nothing else names a kind."""
+"""The kinds of check. Only this file and `runners.py` name them, and judging a request needs only this one."""
 
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Any, Self
+from dataclasses import replace
 
 from webhook.api.check import Check
-from webhook.api.run import CheckStatus, GateRun, Phase
+from webhook.api.run import GateRun, Phase
 from webhook.checks.approval.check import ApprovalCheck
-from webhook.checks.approval.runner import ApprovalRunner
-from webhook.checks.approval.stand_in import ApprovalStandIn
-from webhook.checks.check import CompiledCheck, Fault, Probe, Runner, Services, StandIns
-from webhook.checks.fleet.places import Places
-from webhook.checks.fleet.runner import FleetRunner
+from webhook.checks.check import CompiledCheck
 from webhook.checks.fleet.template import CLUSTER
-from webhook.checks.fleet.threads import Background
 from webhook.checks.http.check import CompiledHttpCheck
-from webhook.checks.http.runner import HttpRunner
 from webhook.checks.job.check import CompiledJobCheck
-from webhook.checks.job.runner import JobRunner
-from webhook.checks.judged import JudgedStandIn
 from webhook.checks.location import Location
 from webhook.checks.objects.check import ObjectCheck
-from webhook.checks.objects.runner import ObjectRunner
-from webhook.checks.queue import JobQueue
 from webhook.checks.resource.check import CompiledResourceCheck
-from webhook.checks.resource.runner import ResourceRunner
 from webhook.checks.shape import written_fields
-from webhook.checks.stand_in import StatedOutcome
-from webhook.checks.step import Progress, Step, soonest
-from webhook.checks.window.check import WindowCheck, WindowRunner
-from webhook.kube.clusters import RemoteCluster
-from webhook.kube.reader import Connection, LiveReader
+from webhook.checks.window.check import WindowCheck
 from webhook.meta.objects import Json
 
-
-@dataclass(frozen=True, slots=True)
-class CheckKind:
-    compile: type[CompiledCheck]
-    runner: Callable[[Services], Runner[Any]]
-    stand_in: Callable[[StandIns], Runner[Any]]
-    """Takes the runner's place offline."""
-    elsewhere: Callable[[Services, Connection], Runner[Any]] | None = None
-    """For a kind that creates something: its runner for another cluster."""
-
-
-KINDS = (
-    CheckKind(ApprovalCheck, ApprovalRunner.in_cluster, ApprovalStandIn),
-    CheckKind(CompiledJobCheck, JobRunner.in_cluster, StatedOutcome, JobRunner.elsewhere),
-    CheckKind(CompiledResourceCheck, ResourceRunner.in_cluster, StatedOutcome, ResourceRunner.elsewhere),
-    CheckKind(CompiledHttpCheck, lambda _: HttpRunner(), lambda _: JudgedStandIn()),
-    CheckKind(WindowCheck, lambda _: WindowRunner(), lambda _: WindowRunner()),
-    CheckKind(ObjectCheck, lambda _: ObjectRunner(), lambda _: JudgedStandIn()),
+KINDS: tuple[type[CompiledCheck], ...] = (
+    ApprovalCheck,
+    CompiledJobCheck,
+    CompiledResourceCheck,
+    CompiledHttpCheck,
+    WindowCheck,
+    ObjectCheck,
 )
 
 
@@ -60,7 +30,7 @@ def compile_check(check: Check, phase: Phase, location: Location) -> CompiledChe
     chosen = (None, *written_fields(check))
     if check.has_clusters:
         location = replace(location, scope=location.scope.including(CLUSTER))
-    compiled = next(kind for kind in KINDS if kind.compile.field in chosen).compile(check, phase, location)
+    compiled = next(kind for kind in KINDS if kind.field in chosen)(check, phase, location)
     if compiled.fleet:
         compiled.input_reads |= compiled.fleet.reads
     return compiled
@@ -68,7 +38,7 @@ def compile_check(check: Check, phase: Phase, location: Location) -> CompiledChe
 
 def timeout_path(written: Json) -> tuple[str, ...]:
     """Where a check that has these fields keeps its timeout. Only a remembered kind has one of its own."""
-    fields = (kind.compile.field for kind in KINDS if kind.compile.remembered)
+    fields = (kind.field for kind in KINDS if kind.remembered)
     return *(field for field in fields if field and field in written), "timeout"
 
 
@@ -77,66 +47,4 @@ def created_by(run: GateRun, obj: Json, *, elsewhere: bool = False) -> bool:
     statuses = run.status.checks
     if elsewhere:
         statuses = [entry.as_check(check.name) for check in statuses for entry in check.clusters]
-    return any(kind.compile.created(run, status, obj) for status in statuses for kind in KINDS)
-
-
-class Runners(Runner[CompiledCheck]):
-    """A runner for each kind, used as one."""
-
-    def __init__(self, runners: Mapping[type[CompiledCheck], Runner[Any]], fleet: FleetRunner | None = None) -> None:
-        self._runners = runners
-        self._fleet = fleet
-        self._all = [*runners.values(), *filter(None, [fleet])]
-
-    @classmethod
-    def in_cluster(cls, services: Services) -> Self:
-        reader = LiveReader(services.client)
-
-        def reach(cluster: RemoteCluster) -> Runners:
-            there = reader.reach(cluster)
-            return cls({kind.compile: kind.elsewhere(services, there) for kind in KINDS if kind.elsewhere})
-
-        fleet = FleetRunner(reach, Places(services.queue.another), Background(services.wake_run))
-        return cls({kind.compile: kind.runner(services) for kind in KINDS}, fleet)
-
-    @classmethod
-    def offline(cls, stand_ins: StandIns) -> Self:
-        fleet = FleetRunner(
-            lambda cluster: StatedOutcome(stand_ins, cluster.name),
-            Places(lambda: JobQueue(sys.maxsize, lambda _: None)),
-            Background(lambda _: None, spawn=lambda work: work()),
-        )
-        return cls({kind.compile: kind.stand_in(stand_ins) for kind in KINDS}, fleet)
-
-    def advance(self, check: CompiledCheck, step: Step) -> Progress[CheckStatus]:
-        return self._runner_for(check).advance(check, step)
-
-    def preflight(self, check: CompiledCheck, probe: Probe) -> Iterator[Fault]:
-        return self._runner_for(check).preflight(check, probe)
-
-    def _runner_for(self, check: CompiledCheck) -> Runner[Any]:
-        return self._fleet if self._fleet and check.fleet and check.remembered else self._runners[type(check)]
-
-    def clean_up(self, run: GateRun, status: CheckStatus, now: datetime, *, keep: bool) -> Progress[CheckStatus]:
-        """Every runner is asked, because the check may be gone from its policy."""
-        delay = None
-        for runner in self._all:
-            progress = runner.clean_up(run, status, now, keep=keep)
-            status, delay = progress.status, soonest(delay, progress.requeue_after)
-        return Progress(status, delay)
-
-    def start(self, runs: list[GateRun]) -> None:
-        for runner in self._all:
-            runner.start(runs)
-
-    def prune(self, runs: list[GateRun]) -> None:
-        for runner in self._all:
-            runner.prune(runs)
-
-    def saved(self, before: GateRun, after: GateRun) -> None:
-        for runner in self._all:
-            runner.saved(before, after)
-
-    def release(self, run_name: str) -> None:
-        for runner in self._all:
-            runner.release(run_name)
+    return any(kind.created(run, status, obj) for status in statuses for kind in KINDS)

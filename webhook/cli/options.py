@@ -65,8 +65,7 @@ def parse_now(text: str | None) -> datetime:
 @contextmanager
 def talking_to_cluster(when_forbidden: str = ASK_FOR_A_ROLE) -> Iterator[None]:
     """Turns whatever keeps a command from its cluster into one line that says what to do."""
-    from webhook.kube.config import KubeconfigError
-    from webhook.kube.errors import ApiError, ReadError
+    from webhook.kube.errors import ApiError, KubeconfigError, ReadError
 
     try:
         yield

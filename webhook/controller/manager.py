@@ -10,8 +10,8 @@ from webhook.api.reference import PolicyRef
 from webhook.api.run import GateRun, Target
 from webhook.checks.check import Services
 from webhook.checks.context import Environment
-from webhook.checks.kinds import Runners
 from webhook.checks.queue import JobQueue
+from webhook.checks.runners import Runners
 from webhook.controller.credentials.reconciler import CredentialsReconciler
 from webhook.controller.deploys.reconciler import DeployKey, DeployReconciler
 from webhook.controller.notifications.governance import GovernanceNotifier, Task

@@ -6,13 +6,14 @@ import ssl
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-
-from urllib3.exceptions import LocationParseError
-from urllib3.util import Url, parse_url
+from typing import TYPE_CHECKING
 
 from webhook.api.base import SecretRef
-from webhook.kube.transport import tls_context
+from webhook.kube.tls import tls_context
+from webhook.meta.urls import parse_url
 
+if TYPE_CHECKING:
+    from urllib3.util import Url
 MAX_BYTES = 1024 * 1024
 """Of a body, in either direction."""
 
@@ -26,7 +27,7 @@ class Call:
     """The name of the HTTP check that makes it, by which a test gives its answer."""
     server: str
     """What messages call it."""
-    origin: Url
+    origin: "Url"
     """Only its scheme, host and port are used."""
     target: str
     """The path and the query, escaped already."""
@@ -49,12 +50,12 @@ class Answer:
     """What was sent of a Secret. A server may echo it, and no message may."""
 
 
-def parse_server(url: str) -> Url:
+def parse_server(url: str) -> "Url":
     """Raises ValueError."""
     # Anywhere, because a password with a slash in it is parsed as a host and a path.
     if "@" in url:
         raise ValueError("must not hold credentials; put them in the Secret that secretRef names")
-    with suppress(LocationParseError):
+    with suppress(ValueError):
         if (parts := parse_url(url.strip())).scheme in ("http", "https") and parts.host:
             return parts
     raise ValueError("is not a valid http:// or https:// URL")

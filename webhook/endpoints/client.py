@@ -5,15 +5,16 @@ import copy
 import re
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from webhook.api.base import SecretRef
 from webhook.endpoints.call import MAX_BYTES, Answer, Call, trusting
 from webhook.kube.cache import ClosingCache
-from webhook.kube.errors import Busy, ReadError, Unreachable
-from webhook.kube.transport import Response, Transport, TransportError, TransportFailure
+from webhook.kube.errors import Busy, ReadError, TransportError, TransportFailure, Unreachable
 from webhook.meta.clock import Deadline
 
+if TYPE_CHECKING:
+    from webhook.kube.transport import Response, Transport
 _MAX_SECONDS = 10.0
 # If earlier checks left less time than this, running out of it says nothing about the server.
 _FAIR_SECONDS = 0.5
@@ -88,14 +89,17 @@ def _headers(call: Call, authorization: str) -> list[tuple[str, str]]:
     return list(last_of_each_name.values())
 
 
-def _new_transport(ca_bundle: str | None) -> Transport:
+def _new_transport(ca_bundle: str | None) -> "Transport":
+    # Here, because the HTTP library is slow to import, and most offline checks call nothing.
+    from webhook.kube.transport import Transport
+
     try:
         return Transport(trusting(ca_bundle))
     except ValueError as error:
         raise ReadError(f"caBundle {error}") from None
 
 
-def _body(response: Response) -> bytes | None:
+def _body(response: "Response") -> bytes | None:
     try:
         return response.read(MAX_BYTES)
     except TransportError:

@@ -15,12 +15,21 @@ import orjson
 from webhook import __version__
 from webhook.api.names import MANAGER
 from webhook.kube.credentials import Credential, Credentials
-from webhook.kube.errors import ApiError, CredentialsError, UnreadableError, WrongServerError, from_status
+from webhook.kube.errors import (
+    ApiError,
+    CredentialsError,
+    TransportError,
+    TransportFailure,
+    UnreadableError,
+    WrongServerError,
+    from_status,
+)
 from webhook.kube.identity import Impersonation
 from webhook.kube.kubeconfig import ClusterInfo
 from webhook.kube.listing import objects_in
 from webhook.kube.resources import Resource
-from webhook.kube.transport import Response, Transport, TransportError, TransportFailure, tls_context
+from webhook.kube.tls import tls_context
+from webhook.kube.transport import Response, Transport
 from webhook.meta.clock import Deadline
 from webhook.meta.objects import Json, dig, name_of, namespace_of
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import orjson
 
 from webhook.api.clusters import ClusterAccess, Source
-from webhook.kube.kubeconfig import KubeconfigError
+from webhook.kube.errors import KubeconfigError
 from webhook.kube.resources import SECRETS
 from webhook.meta.objects import GroupKind, Json, dig, labels_of, name_of, namespace_of
 

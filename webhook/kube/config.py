@@ -13,9 +13,9 @@ from urllib3.util import Url, parse_url
 from webhook.kube import kubeconfig as kubeconfigs
 from webhook.kube.client import Client
 from webhook.kube.credentials import Credentials, read_file
-from webhook.kube.errors import CredentialsError
+from webhook.kube.errors import CredentialsError, KubeconfigError
 from webhook.kube.identity import Impersonation
-from webhook.kube.kubeconfig import AuthInfo, Chosen, ClusterInfo, Kubeconfig, KubeconfigError
+from webhook.kube.kubeconfig import AuthInfo, Chosen, ClusterInfo, Kubeconfig
 from webhook.meta import documents
 from webhook.meta.objects import Json, dig
 

@@ -4,6 +4,7 @@ Some errors have no reason or cause of their own, so they are known by their tex
 """
 
 import re
+from enum import Enum, auto
 from http import HTTPStatus
 
 from webhook.meta.objects import Json, dig
@@ -29,6 +30,33 @@ class KindNotServed(ReadError):  # noqa: N818
 
 class Busy(ReadError):  # noqa: N818
     """An API server is overloaded, or this cluster's is down. That is no verdict: the client is told to retry."""
+
+
+class HistoryGoneError(ReadError):
+    """The API server no longer has the changes since that resourceVersion."""
+
+
+class KubeconfigError(Exception):
+    """One line, which never quotes a credential."""
+
+
+class TransportFailure(Enum):
+    TIMEOUT = auto()
+    NO_CONNECTION = auto()
+    CLOSED = auto()
+    UNTRUSTED = auto()
+    NO_TLS = auto()
+    NOT_HTTP = auto()
+    PROXY_REFUSED = auto()
+
+
+class TransportError(Exception):
+    """`detail` repeats neither the request nor what the server sent: both can hold credentials."""
+
+    def __init__(self, failure: TransportFailure, detail: object = "") -> None:
+        super().__init__(failure, detail)
+        self.failure = failure
+        self.detail = str(detail)
 
 
 class ApiError(Exception):

@@ -21,12 +21,9 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from webhook.kube.errors import KubeconfigError
 from webhook.meta import documents
 from webhook.meta.objects import Json
-
-
-class KubeconfigError(Exception):
-    """One line, which never quotes a credential."""
 
 
 def _beside_file(path: str, info: ValidationInfo) -> str:

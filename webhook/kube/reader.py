@@ -10,9 +10,9 @@ from webhook.kube.account import account_may, account_may_not
 from webhook.kube.cache import ClosingCache
 from webhook.kube.client import TIMEOUT, Client
 from webhook.kube.clusters import INVENTORIES, RemoteCluster, kubeconfig_in, why_no_kubeconfig
-from webhook.kube.config import KubeconfigError, connect_remote
+from webhook.kube.config import connect_remote
 from webhook.kube.discovery import Discovery
-from webhook.kube.errors import ApiError, Busy, CredentialsError, KindNotServed, ReadError, Unreachable
+from webhook.kube.errors import ApiError, Busy, CredentialsError, KindNotServed, KubeconfigError, ReadError, Unreachable
 from webhook.kube.identity import Impersonation
 from webhook.kube.listing import ObjectList
 from webhook.kube.resources import CRDS, SECRETS, Resource

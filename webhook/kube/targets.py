@@ -8,7 +8,7 @@ import orjson
 
 from webhook.kube.client import Client
 from webhook.kube.discovery import Discovery
-from webhook.kube.errors import ApiError, ReadError, from_status
+from webhook.kube.errors import ApiError, HistoryGoneError, from_status
 from webhook.kube.reader import explain, selector_query
 from webhook.kube.resources import CRDS, Resource
 from webhook.kube.selection import Selection
@@ -17,10 +17,6 @@ from webhook.meta.objects import Json, dig
 
 # A watch replays what it has at once, and then waits for more. This is the shortest wait that can be asked for.
 _REPLAY_SECONDS = 1
-
-
-class HistoryGoneError(ReadError):
-    """The API server no longer has the changes since that resourceVersion."""
 
 
 class Targets(Protocol):

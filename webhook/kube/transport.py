@@ -7,7 +7,6 @@ given only the time that is left, through a network backend: https://www.encode.
 import ipaddress
 import socket
 import ssl
-import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,14 +14,13 @@ from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from enum import Enum, auto
-from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import httpcore2 as httpcore
 import socksio
 
+from webhook.kube.errors import TransportError, TransportFailure
 from webhook.meta.clock import Deadline
 
 _IDLE_CONNECTIONS = 64
@@ -30,25 +28,6 @@ _IDLE_SECONDS = 60.0  # less than load balancers wait before they drop a connect
 _WRITE_BYTES = 16 * 1024
 _HTTP = b"HTTP/"
 _PROXY_FOUND_NOBODY = ("502", "503", "504", "Proxy Server could not connect")  # the library gives only a text
-
-
-class TransportFailure(Enum):
-    TIMEOUT = auto()
-    NO_CONNECTION = auto()
-    CLOSED = auto()
-    UNTRUSTED = auto()
-    NO_TLS = auto()
-    NOT_HTTP = auto()
-    PROXY_REFUSED = auto()
-
-
-class TransportError(Exception):
-    """`detail` repeats neither the request nor what the server sent: both can hold credentials."""
-
-    def __init__(self, failure: TransportFailure, detail: object = "") -> None:
-        super().__init__(failure, detail)
-        self.failure = failure
-        self.detail = str(detail)
 
 
 @dataclass(slots=True)
@@ -194,28 +173,6 @@ class Transport:
                 self._in_use -= 1
             if self._closed:
                 self.close()
-
-
-def tls_context(authorities: bytes = b"", *, key_pair: bytes = b"", verify: bool = True) -> ssl.SSLContext:
-    """Trusts the PEM `authorities`, or else the system's, as Go does. Raises ValueError or ssl.SSLError.
-
-    Go takes any certificate in the bundle as an anchor, and asks for no key identifiers, which older CAs lack.
-    From Python 3.13, `create_default_context` does: https://docs.python.org/3/library/ssl.html#ssl.VERIFY_X509_STRICT
-    """
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    if not verify:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    elif authorities:
-        context.load_verify_locations(cadata=authorities.decode("ascii", "ignore"))
-    else:
-        context.load_default_certs()
-    if key_pair:
-        with tempfile.TemporaryDirectory() as folder:  # OpenSSL takes a key only from a file
-            path = Path(folder, "client.pem")
-            path.write_bytes(key_pair)
-            context.load_cert_chain(path, password=b"")
-    return context
 
 
 def _proxy(url: str, tls: ssl.SSLContext) -> httpcore.Proxy:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from webhook.api.crds import schema_of
+from webhook.api.schema import schema_of
 from webhook.api.waiver import GateWaiver
 from webhook.checks.location import FieldError
 from webhook.meta import documents

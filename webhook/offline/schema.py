@@ -4,8 +4,8 @@ import json
 
 from pydantic import BaseModel
 
-from webhook.api.crds import schema_of
 from webhook.api.policy import Gate, GatePolicy
+from webhook.api.schema import schema_of
 from webhook.api.template import GateTemplate
 from webhook.api.waiver import GateWaiver
 from webhook.meta.objects import Json

@@ -7,7 +7,6 @@ from pydantic import ValidationError
 
 from webhook.api import names
 from webhook.api.check import Check
-from webhook.api.crds import schema_of
 from webhook.api.policy import (
     CHECK_LISTS,
     Gate,
@@ -20,6 +19,7 @@ from webhook.api.policy import (
 )
 from webhook.api.reference import PolicyRef
 from webhook.api.run import Phase
+from webhook.api.schema import schema_of
 from webhook.checks.check import CompiledCheck
 from webhook.checks.context import Variables
 from webhook.checks.kinds import compile_check

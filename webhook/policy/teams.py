@@ -3,8 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from urllib3.exceptions import LocationParseError
-from urllib3.util import parse_url
+from webhook.meta.urls import parse_url
 
 MAX_GATES = 20
 """In one namespace."""
@@ -24,7 +23,7 @@ class Teams:
         """By the parser that the request itself is made with, so that the two cannot disagree about the host."""
         try:
             parts = parse_url(url.strip())
-        except LocationParseError:
+        except ValueError:
             return False
         port = parts.port or _DEFAULT_PORTS.get(parts.scheme or "")
         return not self.allowed_hosts.isdisjoint((parts.host, f"{parts.host}:{port}"))

@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from webhook.api.check import Check, Use
-from webhook.api.crds import schema_of
 from webhook.api.policy import CHECK_LISTS
+from webhook.api.schema import schema_of
 from webhook.api.template import GateTemplate, GateTemplateSpec
 from webhook.checks.check import CompiledCheck
 from webhook.checks.fleet.template import CLUSTER

@@ -3,12 +3,11 @@
 from functools import partial
 from urllib.parse import urlencode
 
-from urllib3.util import parse_url
-
 from webhook.api.check import MetricSource
 from webhook.endpoints import Call, HttpClient
 from webhook.endpoints.call import is_header_name, is_header_value, parse_server
 from webhook.kube.errors import ReadError, Unreachable
+from webhook.meta.urls import parse_url
 from webhook.prometheus import answers
 
 _QUERY_PATH = "/api/v1/query"

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from webhook.api.run import CheckStatus, GateRunStatus, Phase, Result, Target
 from webhook.checks.check import TIMEOUT_AFTERWARDS, CompiledCheck
-from webhook.checks.kinds import Runners
 from webhook.checks.objects.health import judge_deployed
 from webhook.checks.outcome import PASSED, Outcome, errored, failed
+from webhook.checks.runners import Runners
 from webhook.checks.step import Progress, Step
 from webhook.kube.errors import ReadError
 from webhook.languages.errors import EvaluationError, UnreadError

@@ -12,8 +12,8 @@ from webhook.api.run import CheckStatus, GateRun, GateRunStatus, Phase, Result, 
 from webhook.api.waiver import GateWaiver
 from webhook.checks.check import CompiledCheck
 from webhook.checks.context import Context, Variables
-from webhook.checks.kinds import Runners
 from webhook.checks.outcome import errored
+from webhook.checks.runners import Runners
 from webhook.checks.step import POLL, Progress, Step, soonest
 from webhook.kube.errors import ReadError
 from webhook.kube.selection import Selection, confined

@@ -10,8 +10,8 @@ import pytest
 
 from tests.cluster.kube.relays import Relay, http_proxy, load_balancer, socks_proxy
 from tests.unit.kube.chains import Chain
-from webhook.kube.config import KubeconfigError, connect
-from webhook.kube.errors import ApiError
+from webhook.kube.config import connect
+from webhook.kube.errors import ApiError, KubeconfigError
 
 REVIEWS = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 REVIEW = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}

@@ -27,7 +27,7 @@ from webhook.checks.approval.check import ApprovalCheck
 from webhook.checks.approval.runner import ApprovalRunner
 from webhook.checks.check import StandIns
 from webhook.checks.job.check import CompiledJobCheck
-from webhook.checks.kinds import Runners
+from webhook.checks.runners import Runners
 from webhook.checks.stand_in import StatedOutcome
 from webhook.controller.results.reruns import to_revoke
 from webhook.controller.runs.pruning import prunable

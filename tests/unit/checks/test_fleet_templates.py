@@ -9,7 +9,8 @@ from tests.unit.admission.world import JOB, make, policy, policy_object, templat
 from webhook.api.clusters import ClusterAccess
 from webhook.api.run import Phase
 from webhook.kube.clusters import RemoteCluster, kubeconfig_in, why_no_kubeconfig
-from webhook.kube.config import KubeconfigError, connect_remote
+from webhook.kube.config import connect_remote
+from webhook.kube.errors import KubeconfigError
 from webhook.languages.errors import EvaluationError
 from webhook.offline.cluster import OfflineCluster
 from webhook.policy.compiled import Policy

@@ -12,10 +12,10 @@ from webhook.checks.context import Context, Environment
 from webhook.checks.job.check import CompiledJobCheck
 from webhook.checks.job.preflight import JobPreflight
 from webhook.checks.job.runner import JobRunner
-from webhook.checks.kinds import Runners
 from webhook.checks.objects.check import ObjectCheck
 from webhook.checks.objects.runner import ObjectRunner
 from webhook.checks.queue import JobQueue
+from webhook.checks.runners import Runners
 from webhook.checks.window.check import WindowCheck, WindowRunner
 from webhook.controller.runs.pruning import prunable
 from webhook.controller.runs.reconciler import RunReconciler

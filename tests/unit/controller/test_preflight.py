@@ -7,9 +7,9 @@ from webhook.api.run import Phase
 from webhook.checks.job.check import CompiledJobCheck
 from webhook.checks.job.preflight import JobPreflight
 from webhook.checks.job.runner import JobRunner
-from webhook.checks.kinds import Runners
 from webhook.checks.objects.check import ObjectCheck
 from webhook.checks.objects.runner import ObjectRunner
+from webhook.checks.runners import Runners
 from webhook.controller.policies.preflight import Preflight
 from webhook.controller.settings import ControllerSettings
 from webhook.kube.errors import ApiError, KindNotServed, ReadError

@@ -8,9 +8,9 @@ from kubernetes.config import incluster_config
 
 from tests.unit.kube.chains import issue
 from webhook.kube import config
-from webhook.kube.config import KubeconfigError, connect, connect_remote
+from webhook.kube.config import connect, connect_remote
 from webhook.kube.credentials import Credentials
-from webhook.kube.errors import CredentialsError
+from webhook.kube.errors import CredentialsError, KubeconfigError
 from webhook.kube.kubeconfig import AuthInfo, ClusterInfo
 from webhook.meta.clock import Deadline
 

@@ -7,8 +7,7 @@ import pytest
 from tests.unit.admission.world import ALWAYS, NOW, create, delete, make, update
 from tests.unit.controller.simulation import Simulation, job_check, widget
 from webhook.api.reference import PolicyRef
-from webhook.kube.errors import ApiError, Busy, ReadError
-from webhook.kube.targets import HistoryGoneError
+from webhook.kube.errors import ApiError, Busy, HistoryGoneError, ReadError
 from webhook.policy.teams import TEAMS_OFF
 from webhook.server.handler import AdmissionHandler, WebhookCall
 from webhook.server.holds import Holds

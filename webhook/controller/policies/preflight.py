@@ -15,7 +15,7 @@ from webhook.api.reference import PolicyRef
 from webhook.api.run import Phase
 from webhook.checks.check import Fault
 from webhook.checks.context import Metrics
-from webhook.checks.kinds import Runners
+from webhook.checks.runners import Runners
 from webhook.controller.policies.pacing import spread
 from webhook.controller.policies.probe import LiveProbe
 from webhook.controller.settings import ControllerSettings

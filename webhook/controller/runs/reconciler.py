@@ -7,7 +7,7 @@ from datetime import datetime
 from webhook.api.conditions import with_condition
 from webhook.api.run import GateRun, GateRunStatus, Result
 from webhook.checks.context import Context, Environment
-from webhook.checks.kinds import Runners
+from webhook.checks.runners import Runners
 from webhook.checks.step import Progress, soonest
 from webhook.controller.runs.store import RunStore
 from webhook.controller.runs.watches import Watches

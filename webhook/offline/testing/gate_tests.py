@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import ValidationError
 
-from webhook.api.crds import schema_of
 from webhook.api.run import Result
+from webhook.api.schema import schema_of
 from webhook.checks.check import outcome_key
 from webhook.checks.context import Environment
 from webhook.checks.location import FieldError, Location

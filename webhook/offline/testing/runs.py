@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from webhook.api.run import GateRun, GateRunStatus, Result
 from webhook.checks.check import StandIns
 from webhook.checks.context import Context
-from webhook.checks.kinds import Runners
+from webhook.checks.runners import Runners
 from webhook.meta.objects import Json
 from webhook.offline.policies import PolicySet
 from webhook.policy.compiled import Policy

@@ -1,10 +1,12 @@
 """Where the record goes. It imports little, because gunicorn's master parses the flags and should stay small."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from urllib3.exceptions import LocationParseError
-from urllib3.util import Url, parse_url
+from webhook.meta.urls import parse_url
+
+if TYPE_CHECKING:
+    from urllib3.util import Url
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -17,12 +19,14 @@ class Record:
 NO_RECORD = Record()
 
 
-def parse_receiver(url: str) -> Url:
+def parse_receiver(url: str) -> "Url":
     """Raises ValueError, which does not repeat the URL."""
-    with suppress(LocationParseError):
+    try:
         parts = parse_url(url.strip())
-        if parts.auth is not None:
-            raise ValueError("must not hold a user or a password")
-        if parts.scheme in ("http", "https") and parts.host:
-            return parts
+    except ValueError:
+        parts = None
+    if parts and parts.auth is not None:
+        raise ValueError("must not hold a user or a password")
+    if parts and parts.scheme in ("http", "https") and parts.host:
+        return parts
     raise ValueError("is not a valid http:// or https:// URL")
