@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from http import HTTPStatus
 
 from webhook.api.clusters import ClusterAccess
 from webhook.api.names import AGGREGATE_TO_CHECKS_LABEL
@@ -204,6 +205,15 @@ def explain(error: ApiError, resource: Resource | None, selection: Selection, ve
     if error.forbidden and resource:
         return ReadError(missing_permission(resource, namespace, verbs, local=local))
     return _as_read_error(error, local=local)
+
+
+def require_ready(client: Client) -> None:
+    """Raises ApiError if another cluster is down or starting. Until it has loaded its roles, it refuses everything."""
+    try:
+        client.text("/readyz", {}, REMOTE_TIMEOUT)
+    except ApiError as error:
+        if error.transient:
+            raise ApiError(HTTPStatus.SERVICE_UNAVAILABLE, f"{client.host} is not ready") from None
 
 
 def explain_remote(error: ApiError) -> ReadError:

@@ -27,6 +27,8 @@ def backup(**fields):
 class WithResources(Simulation):
     """It is the runner's `Resources` too."""
 
+    is_remote = False
+
     def __init__(self, *checks, **spec):
         self.made, self.ever = {}, []
         self.create_error = self.delete_error = None

@@ -2,16 +2,23 @@
 
 import random
 
+import orjson
 import pytest
 
-from tests.unit.admission.world import create, make, waiver
+from tests.unit.admission.world import NOW, create, make, waiver
 from tests.unit.controller.simulation import CrashError, Jobs, Simulation, job_check, widget
 from webhook.admission.decision import Verdict
+from webhook.api.clusters import ClusterAccess
+from webhook.api.result import MAX_RESULT_BYTES
+from webhook.api.run import CheckStatus, ClusterStatus, JobRecord
+from webhook.checks.creating import MissingRightError
+from webhook.checks.fleet.entries import MAX_ENTRIES, trimmed
 from webhook.checks.fleet.places import Places
 from webhook.checks.fleet.runner import FleetRunner
 from webhook.checks.fleet.threads import Background
 from webhook.checks.job.runner import JobRunner
 from webhook.checks.own_objects import is_own
+from webhook.controller.results.content import size_of, status_of
 from webhook.kube.errors import ReadError, Unreachable
 
 REQUEST = create(widget())
@@ -31,6 +38,7 @@ class Fleet(Simulation):
 
     def register(self, name):
         self.there[name] = Jobs(self)
+        self.there[name].is_remote = True
         self.put(make("Secret", name, "fleet", data={"kubeconfig": ""}))
 
     def fleet_runner(self):
@@ -151,6 +159,40 @@ def test_a_job_there_is_hidden_from_selections_there_and_vouches_for_nothing_her
     (job,) = sim.there["a"].running
     assert is_own(job, sim.runs.live, None, elsewhere=True)
     assert not is_own(job, sim.runs.live, None)
+
+
+def test_a_job_that_may_not_be_deleted_for_now_is_deleted_later(monkeypatch):
+    def refuse(_):
+        raise MissingRightError("not yet")
+
+    sim = Fleet("a")
+    sim.review(REQUEST)
+    with monkeypatch.context() as patch:
+        patch.setattr(sim.there["a"], "delete", refuse)
+        sim.end("a")
+        sim.let_pass(minutes=3)
+    assert (sim.status.result, len(sim.there["a"].stored)) == ("Passed", 1)
+    sim.let_pass(seconds=5)
+    assert not sim.there["a"].stored
+
+
+def test_a_run_whose_every_job_failed_at_length_can_be_stored_and_published():
+    text = "é." * 2000
+    job = JobRecord(namespace="n" * 63, name="j" * 49, uid="u" * 36, pending_reason=text)
+    times = dict.fromkeys(("started_at", "deadline", "finished_at"), NOW)
+    texts = dict.fromkeys(("message", "last_failure", "log_tail", "log"), text)
+    access = ClusterAccess(namespace="n" * 63, secret="s" * 63)
+    entry = ClusterStatus(name="c" * 63, access=access, job=job, result="Failed", show_log=True, **times, **texts)
+    sim = Fleet("a")
+    sim.review(REQUEST)
+
+    def having(entry):
+        clusters = [entry.replace(name=f"{at:063}") for at in range(MAX_ENTRIES)]
+        return sim.runs.all()[0].replace(status=sim.status.replace(checks=[CheckStatus(name="job", clusters=clusters)]))
+
+    run = having(trimmed(entry, having(entry)))
+    assert len(orjson.dumps(run.to_json())) < 1.5 * 2**20
+    assert size_of(status_of(run, None).to_json()) < MAX_RESULT_BYTES
 
 
 def crash_after(write):

@@ -60,6 +60,8 @@ def trimmed(entry: ClusterStatus, run: GateRun) -> ClusterStatus:
     count = max(1, _count(run))
     rooms = dict.fromkeys(("message", "last_failure", "log_tail"), _ROOM_FOR_EACH_TEXT) | {"log": _ROOM_FOR_LOGS}
     texts = {field: (text, room // count) for field, room in rooms.items() if (text := getattr(entry, field))}
+    if (job := entry.job) and job.pending_reason:
+        entry = entry.replace(job=job.replace(pending_reason=_within(job.pending_reason, _ROOM_FOR_EACH_TEXT // count)))
     return entry.replace(**{field: _within(text, room) for field, (text, room) in texts.items()})
 
 
@@ -76,5 +78,5 @@ def _count(run: GateRun) -> int:
 
 
 def _within(text: str, room: int) -> str:
-    size = len(text.encode(errors="replace"))
+    size = len(text.encode(errors="replace")) + 5 * sum(map(text.count, "<>&"))  # Go stores these in six bytes
     return text if size <= room else shorten(text, len(text) * room // size)

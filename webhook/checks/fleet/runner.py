@@ -13,6 +13,7 @@ from typing import Any
 
 from webhook.api.run import CheckStatus, ClusterStatus, GateRun, Result
 from webhook.checks.check import CompiledCheck, Fault, Probe, Runner
+from webhook.checks.creating import MissingRightError
 from webhook.checks.fleet.entries import remote, summary, trimmed, with_clusters, without_clusters
 from webhook.checks.fleet.places import Places, has_place, wants_place
 from webhook.checks.fleet.preflight import faults_in_fleet
@@ -179,6 +180,8 @@ def _or_error(attempt: Callable[[], Progress[ClusterStatus]]) -> Progress[Cluste
         return attempt()
     except ReadError as error:
         return error
+    except MissingRightError as error:
+        return ReadError(str(error))
     except ApiError as error:
         return explain_remote(error)
     except Exception:  # another cluster can answer anything, and that must not end this process

@@ -30,6 +30,7 @@ _LOG_BYTES = 8 * 1024 * 1024
 _LOG_TIMEOUT = 5.0
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _POD_LOGS = replace(PODS, plural="pods/log")
+UNREADABLE_LOG = "(the log could not be read: "
 NEEDED = {JOBS: ("create", "get", "delete"), PODS: ("list",)}
 
 
@@ -154,8 +155,8 @@ class Jobs:
             with self._needing(_POD_LOGS, ["get"]):
                 log = self._client.text(PODS.path(namespace, container.pod, "log"), query, _LOG_TIMEOUT)
         except (ApiError, MissingRightError) as error:
-            return f"(the log could not be read: {error})"
-        return "(the log could not be read: the node no longer has it)" if log.startswith(LOG_IS_GONE) else log
+            return f"{UNREADABLE_LOG}{error})"
+        return f"{UNREADABLE_LOG}the node no longer has it)" if log.startswith(LOG_IS_GONE) else log
 
     def excerpt(self, namespace: str, container: outcome.ContainerResult) -> str | None:
         return read_excerpt(self._client, namespace, container)

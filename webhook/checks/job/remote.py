@@ -11,12 +11,13 @@ from webhook.api.check import JobCheck, JobRef
 from webhook.api.reference import PolicyRef
 from webhook.api.run import GateRun, Target
 from webhook.checks.creating import MissingRightError
-from webhook.checks.job.client import NEEDED, Jobs
+from webhook.checks.job.client import NEEDED, UNREADABLE_LOG, Jobs
+from webhook.checks.job.outcome import ContainerResult
 from webhook.kube.access import rule_text
 from webhook.kube.account import account_may
 from webhook.kube.client import Client
 from webhook.kube.errors import ApiError
-from webhook.kube.reader import TO_REMOTE_USER
+from webhook.kube.reader import TO_REMOTE_USER, require_ready
 from webhook.kube.resources import Resource
 from webhook.meta.objects import Json, labels_of
 
@@ -45,6 +46,7 @@ class RemoteJobs(Jobs):
             if not all(account_may(self._client, verb, resource, namespace) for verb in verbs)
         ]
         if missing:
+            require_ready(self._client)
             where = f"namespace {namespace}" if namespace else "every namespace"
             rules = f"rule{'s' * (len(missing) > 1)} {' and '.join(missing)}"
             raise MissingRightError(f"Holdfast may not run Jobs in {where}. Grant the {rules} {TO_REMOTE_USER}")
@@ -67,12 +69,25 @@ class RemoteJobs(Jobs):
     def belongs_to(self, job: Json, run: GateRun) -> bool:
         return labels_of(job).get(names.RUN_LABEL) == run.name
 
+    def log(self, namespace: str, container: ContainerResult) -> str:
+        """An outcome does not wait for a kubelet, but it does for the link: the log would be deleted unread."""
+        log = super().log(namespace, container)
+        if log.startswith(UNREADABLE_LOG):
+            require_ready(self._client)
+        return log
+
+    def excerpt(self, namespace: str, container: ContainerResult) -> str | None:
+        if (excerpt := super().excerpt(namespace, container)) is None:
+            require_ready(self._client)
+        return excerpt
+
     @contextmanager
     def _needing(self, resource: Resource, verbs: Sequence[str] = ()) -> Iterator[None]:
         try:
             yield
         except ApiError as error:
             if error.not_permitted:
+                require_ready(self._client)
                 rule = rule_text(resource, verbs or NEEDED[resource])
                 raise MissingRightError(f"Holdfast lacks a right. Grant the rule {rule} {TO_REMOTE_USER}") from None
             raise

@@ -76,6 +76,8 @@ class JobRunner(QueuedRunner[CompiledJobCheck]):
         try:
             return self._remove(run, status, record, now, keep=keep)
         except MissingRightError:
+            if self._jobs.of(run.policy).is_remote:  # it has no owner there, so this is tried again
+                raise
             # As when the Gate's Namespace has gone. The Job's own deadline stops it, and it goes with its run.
             return Progress(status.replace(job=record.replace(state="Deleted")))
 

@@ -13,7 +13,7 @@ from webhook.kube.client import Client
 from webhook.kube.discovery import Discovery
 from webhook.kube.errors import ApiError, ReadError
 from webhook.kube.identity import identity_of
-from webhook.kube.reader import TO_REMOTE_USER, Connection
+from webhook.kube.reader import TO_REMOTE_USER, Connection, require_ready
 from webhook.kube.resources import Resource
 from webhook.kube.selection import Selection, require_home
 from webhook.meta.objects import Json, uid_of
@@ -22,12 +22,12 @@ from webhook.meta.objects import Json, uid_of
 class ResourceClients:
     def __init__(self, cluster: Connection, *, is_remote: bool = False) -> None:
         self._cluster = cluster
-        self._is_remote = is_remote
+        self.is_remote = is_remote
 
     def of(self, policy: PolicyRef) -> "Resources":
         client, identity = self._cluster.client, identity_of(policy)
         client = client.impersonating(identity) if identity else client
-        return Resources(client, self._cluster.discovery, policy, is_remote=self._is_remote)
+        return Resources(client, self._cluster.discovery, policy, is_remote=self.is_remote)
 
 
 class Resources:
@@ -95,6 +95,8 @@ class Resources:
         verbs = _verbs(keep=keep)
         if self._policy.namespace:
             return MissingRightError(account_may_not(resource, namespace, verbs, error))
+        if self._is_remote:
+            require_ready(self._client)
         how = f'in a ClusterRole labelled {names.AGGREGATE_TO_RESOURCE_CHECKS_LABEL}: "true"'
         return MissingRightError(
             f"Holdfast may not create and follow {resource}{namespace and f' in namespace {namespace}'}. "

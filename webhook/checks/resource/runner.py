@@ -84,10 +84,11 @@ class ResourceRunner(QueuedRunner[CompiledResourceCheck]):
         try:
             record = record if record.uid else self._adopted(run, record)
             remains = bool(record.uid) and (record.keep or self._remains_after_delete(run, record))
-        except MissingRightError:  # as when a Gate's Namespace has gone
-            remains = overdue = True
-        except ApiError:
-            remains = True
+        except (MissingRightError, ApiError) as error:
+            if self._resources.is_remote:  # it has no owner there, so this is tried again
+                raise
+            # A right goes for good when a Gate's Namespace does.
+            remains, overdue = True, overdue or isinstance(error, MissingRightError)
         if remains and not (overdue or (record.keep and record.uid)):
             return Progress(status.replace(resource=record), _LOOK_SOON)
         # One that could not be deleted goes with its run, which owns it.
