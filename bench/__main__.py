@@ -16,6 +16,7 @@ _WITHOUT_PODS = (
     "throughput",
     "denials",
     "selections",
+    "fleets",
     "memory",
     "namespaces",
     "policies",

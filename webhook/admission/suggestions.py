@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from webhook.api.run import GateRun, Target
+from webhook.api.run import CheckStatus, ClusterStatus, GateRun, Target
 from webhook.policy.compiled import Policy
 
 
@@ -16,7 +16,8 @@ def how_to_rerun(run: GateRun) -> str:
 def how_to_read_log(run: GateRun) -> str:
     """A line of its own, if the run's GateResult has more of the log than the denial."""
     check, namespace = run.status.current_check, _namespace_with_results(run.spec.target)
-    if namespace and check and check.show_log and check.log not in (None, check.log_tail):
+    statuses: list[CheckStatus | ClusterStatus] = [check, *check.clusters] if check else []
+    if namespace and any(each.show_log and each.log not in (None, each.log_tail) for each in statuses):
         return f"\nFor the start of its log: holdfast logs {run.name} -n {namespace}"
     return ""
 
