@@ -17,8 +17,10 @@ from webhook.kube.index import Index
 from webhook.kube.informer import Informer
 from webhook.kube.resources import RUNS
 from webhook.meta.clock import Deadline
+from webhook.meta.objects import Json
 from webhook.meta.times import format_microtime
 from webhook.runs.lookup import RunSummary
+from webhook.server.batches import PatchBatches
 
 _RENEW_RECORD_AFTER = timedelta(seconds=60)
 _WRITES_AT_ONCE = 8
@@ -44,6 +46,7 @@ class RunClient:
         self._changed = changed
         self._creating: list[tuple[_Pool, str]] = []
         self._lock = threading.Lock()
+        self._batches = PatchBatches(self._patch)
         self.informer = Informer(client, RUNS, lambda obj, _: RunSummary.of(GateRun.model_validate(obj)))
         self._by_key = Index(self.informer, lambda run: run.spec.key)
         self._by_subject = Index(self.informer, lambda run: run.subject)
@@ -75,9 +78,10 @@ class RunClient:
 
     def update(self, updates: Sequence[RunUpdate], deadline: Deadline) -> None:
         def patch(update: RunUpdate) -> None:
-            condition = {"metadata": {"resourceVersion": update.resource_version}} if update.resource_version else {}
-            changes = condition | {"spec": update.spec}
-            self.informer.remember(self._client.patch(RUNS, "", update.name, changes, timeout=deadline.seconds_left))
+            if version := update.resource_version:
+                self._patch(update.name, {"metadata": {"resourceVersion": version}, "spec": update.spec}, deadline)
+            else:
+                self._batches.patch(update.name, {"spec": update.spec}, deadline)
 
         _write_all(patch, updates)
 
@@ -87,6 +91,9 @@ class RunClient:
         old = [run for run in runs if now - run.spec.asked_at > _RENEW_RECORD_AFTER]
         renewal = {"askedAt": format_microtime(now)}
         self.update([RunUpdate(run.name, renewal, run.metadata.resource_version) for run in old], deadline)
+
+    def _patch(self, name: str, changes: Json, deadline: Deadline) -> None:
+        self.informer.remember(self._client.patch(RUNS, "", name, changes, timeout=deadline.seconds_left))
 
     @contextmanager
     def _room_for(self, runs: Sequence[GateRun]) -> Iterator[None]:

@@ -11,7 +11,7 @@ from webhook.controller.results.store import ResultKey, StoredResult
 from webhook.meta.objects import NAMESPACE, GroupKind
 from webhook.policy.store import StoredPolicy
 
-# A run takes several steps in a moment, and one write shows them all. A final result is published at once.
+# A run takes several steps in a moment, and one write shows them all. Its end is published at once.
 _DEBOUNCE = 0.25
 _ASKED_AT = attrgetter("asked_at")
 
@@ -45,7 +45,8 @@ class Wakeups:
                 del groups[deployed]
             if not groups:
                 del self._runs[namespace]
-        self._enqueue(ResultKey(namespace, run.name), 0.0 if run.status.result.final else _DEBOUNCE)
+        has_ended = run.status.result.final and not (old and new and old.status.result.final)
+        self._enqueue(ResultKey(namespace, run.name), 0.0 if has_ended else _DEBOUNCE)
 
     def on_result(self, old: StoredResult | None, new: StoredResult | None) -> None:
         if stored := new or old:
