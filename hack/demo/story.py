@@ -1,4 +1,4 @@
-"""A deploy denied and then admitted, a delete that waits for its backup, and an approval. Each result is verified."""
+"""A deploy denied and admitted, a delete that waits for its backup, a scan and an approval. Each result is verified."""
 
 import json
 from pathlib import Path
@@ -25,6 +25,7 @@ class Story:
         self._deploy_too_early()
         self._deploy_again()
         self._delete_the_database()
+        self._scan()
         self._ask_for_approval()
 
     def _shut_the_gates(self) -> None:
@@ -69,8 +70,12 @@ class Story:
             expect("saved invoices: 4380 rows" in check.get("logTail", ""), "the backup to have saved every table")
         say(f"The delete was held for {seconds:.0f} s, and went through once the backup was done.")
 
+    def _scan(self) -> None:
+        say("4. The shop is still there, but its database is not. A scan finds what would be denied today.")
+        self._shell.run(f"holdfast scan -n {NAMESPACE}", exits=1, prints=f"Denied: Deployment {NAMESPACE}/shop")
+
     def _ask_for_approval(self) -> None:
-        say("4. A Secret needs a second person. They are slow, so the command is not held.")
+        say("5. A Secret needs a second person. People take a while, so the command is answered at once.")
         create = f"kubectl create secret generic api-key --from-literal=key=hunter2 -n {NAMESPACE}"
         self._shell.run(create, exits=1, prints="needs 1 approval from group demo-reviewers")
         expect(not _exists("secret/api-key"), "no Secret before the approval")

@@ -18,7 +18,7 @@ from tests.cluster.support.kubectl import Kubectl
 
 STORY = (
     *("check database-ready failed", "deployment.apps/shop created", "check backup", '"database" deleted'),
-    *("needs 1 approval", "Approved run", "secret/api-key created"),
+    *("would be denied if created now", "needs 1 approval", "Approved run", "secret/api-key created"),
 )
 
 

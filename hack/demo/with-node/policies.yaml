@@ -20,6 +20,7 @@ spec:
   match:
     resources: [{group: apps, kind: StatefulSet}]
     namespaces: [holdfast-demo]
+  deletionProtection: true
   preDeleteChecks:
   - name: backup
     jobCheck:
@@ -37,7 +38,7 @@ spec:
             for table in customers orders invoices; do
               until timeout 5 wget -qO /tmp/$table http://database:8080/$table; do sleep 1; done
               echo "saved $table: $(wc -l < /tmp/$table) rows"
-              sleep 4
+              sleep 3
             done
 ---
 apiVersion: holdfast.dev/v1alpha1

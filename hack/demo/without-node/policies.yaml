@@ -20,6 +20,7 @@ spec:
     resources: [{kind: ConfigMap}]
     namespaces: [holdfast-demo]
     names: [database]
+  deletionProtection: true
   preDeleteChecks:
   - name: backup
     kind: ConfigMap
