@@ -4,6 +4,7 @@ import base64
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from http import HTTPStatus
 
 from bench import manifests
 from bench.report import Figure, Report
@@ -11,7 +12,8 @@ from bench.stage import Stage
 from bench.timing import Action, interleave
 from hack.host import wait_until
 from webhook.kube.config import connect_remote
-from webhook.kube.resources import SECRETS
+from webhook.kube.resources import CRDS, SECRETS, Resource
+from webhook.meta.objects import Json
 
 _FEW, _MANY = 25, 100
 _OBJECTS = 1
@@ -19,6 +21,7 @@ _MUST, _AIM = 2, 1.5
 _MUST_GROW = 1.5  # room for noise: quadratic growth would be 5
 _NAMED_IN_FULL = 16
 _INVENTORY = "fleet-inventory"
+_CLUSTERS = Resource("cluster.x-k8s.io", "v1", "clusters", "Cluster")
 
 
 def measure(stage: Stage, report: Report) -> None:
@@ -44,30 +47,40 @@ def measure(stage: Stage, report: Report) -> None:
         list(pool.map(lambda client: client.list(manifests.TEMPLATES, stock), clients))
 
     rounds = stage.times(30)
-    timings = interleave({"gate": deploy, "reads": read_all}, rounds)
+    by_cluster_api = _gate(stage, _MANY, "ClusterAPI")
+    timings = interleave({"gate": deploy, "Cluster API": by_cluster_api, "reads": read_all}, rounds)
     work = f"a selection in {_MANY} clusters, against the same reads side by side"
     report.ratio(work, timings["gate"].p50, timings["reads"].p50, _MUST, _AIM)
-    stage.require_admits([f"fleet-{_MANY}"], rounds)
+    work = f"the same in {_MANY} Cluster API clusters, each of which takes a read of its Secret too"
+    report.ratio(work, timings["Cluster API"].p50, timings["reads"].p50, aim=_MUST)
+    stage.require_admits([f"secret-{_MANY}", f"clusterapi-{_MANY}"], rounds)
 
 
 def _register(stage: Stage, kubeconfig: bytes) -> None:
-    namespace, data = stage.namespace(_INVENTORY), {"kubeconfig": base64.b64encode(kubeconfig).decode()}
+    """Each cluster as a Secret, and as a Cluster API Cluster that has this Secret."""
+    namespace, data = stage.namespace(_INVENTORY), {"value": base64.b64encode(kubeconfig).decode()}
     stage.admin.request("DELETE", SECRETS.path(namespace), timeout=120)
-    about = (
-        {
-            "namespace": namespace,
-            "name": f"c{at}",
-            "labels": {f"of-{size}": "" for size in (1, _FEW, _MANY) if at < size},
-        }
-        for at in range(_MANY)
-    )
-    stage.create_all(SECRETS, ({"metadata": metadata, "data": data} for metadata in about))
+    definition = manifests.widget_definition()
+    definition["metadata"]["name"] = str(_CLUSTERS)
+    definition["spec"] |= {"group": _CLUSTERS.group, "names": {"kind": _CLUSTERS.kind, "plural": _CLUSTERS.plural}}
+    stage.admin.apply(CRDS, definition)
+    stage.callback(stage.admin.delete, CRDS, "", str(_CLUSTERS))
+    wait_until(lambda: stage.user.send("GET", _CLUSTERS.path(namespace))[0] == HTTPStatus.OK, "the CRD to be served")
+
+    def metadata(number: int, suffix: str = "") -> Json:
+        labels = {f"of-{size}": "" for size in (1, _FEW, _MANY) if number < size}
+        return {"metadata": {"namespace": namespace, "name": f"c{number}{suffix}", "labels": labels}}
+
+    kind = {"apiVersion": _CLUSTERS.api_version, "kind": _CLUSTERS.kind}
+    stage.create_all(SECRETS, (metadata(number, "-kubeconfig") | {"data": data} for number in range(_MANY)))
+    stage.create_all(_CLUSTERS, (metadata(number) | kind for number in range(_MANY)))
 
 
-def _gate(stage: Stage, count: int) -> Action:
-    """A deploy past a check in that many clusters, which has been seen to deny for the last of them."""
-    name = stage.namespace(f"fleet-{count}")
-    selector = {"namespace": _INVENTORY, "matchExpressions": [{"key": f"of-{count}", "operator": "Exists"}]}
+def _gate(stage: Stage, count: int, source: str = "Secret") -> Action:
+    """A deploy past a check in that many clusters, which has been seen to deny in all of them."""
+    name = stage.namespace(f"{source.lower()}-{count}")
+    labels = [{"key": f"of-{count}", "operator": "Exists"}]
+    selector = {"source": source, "namespace": _INVENTORY, "matchExpressions": labels}
     stage.add_policies({name: manifests.selecting_check(_OBJECTS) | {"clusterSelector": selector}})
     deployment = manifests.deployment(name)
     stage.mark_stock(_OBJECTS, "no")

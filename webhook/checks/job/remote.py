@@ -70,16 +70,17 @@ class RemoteJobs(Jobs):
         return labels_of(job).get(names.RUN_LABEL) == run.name
 
     def log(self, namespace: str, container: ContainerResult) -> str:
-        """An outcome does not wait for a kubelet, but it does for the link: the log would be deleted unread."""
-        log = super().log(namespace, container)
-        if log.startswith(UNREADABLE_LOG):
-            require_ready(self._client)
-        return log
+        """An outcome does not wait for a kubelet, but it does for the link, or the log would be deleted unread."""
+        if not (log := super().log(namespace, container)).startswith(UNREADABLE_LOG):
+            return log
+        require_ready(self._client)
+        return super().log(namespace, container)  # the link may have come back just now
 
     def excerpt(self, namespace: str, container: ContainerResult) -> str | None:
-        if (excerpt := super().excerpt(namespace, container)) is None:
-            require_ready(self._client)
-        return excerpt
+        if (excerpt := super().excerpt(namespace, container)) is not None:
+            return excerpt
+        require_ready(self._client)
+        return super().excerpt(namespace, container)
 
     @contextmanager
     def _needing(self, resource: Resource, verbs: Sequence[str] = ()) -> Iterator[None]:

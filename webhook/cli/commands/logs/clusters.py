@@ -26,7 +26,7 @@ def logs_of(entries: list[ClusterStatus], session: Session) -> list[tuple[str, s
         except (ApiError, ReadError):
             return None
         container = deciding_container(pods, passed=False)
-        return container and read_excerpt(client, job.namespace, container)
+        return read_excerpt(client, job.namespace, container) if container else None
 
     return [(entry.name, log) for entry, log in zip(entries, side_by_side(read, entries), strict=True) if log]
 
