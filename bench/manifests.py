@@ -1,6 +1,6 @@
 """What is deployed, what is selected, and the checks that judge them."""
 
-from webhook.kube.resources import CRDS, Resource
+from webhook.kube.resources import CRDS, POLICIES, Resource
 from webhook.meta.objects import Json
 
 DEPLOYMENTS = Resource("apps", "v1", "deployments", "Deployment")
@@ -23,6 +23,12 @@ LUA_CHECK: Json = {
 def selecting_check(count: int, *, cached: bool = False, rule: str = "resource.metadata.labels.ready == 'yes'") -> Json:
     check = {"name": "stock", "kind": TEMPLATES.kind, "namespace": f"{STOCK}-{count}"}
     return check | {"require": [{"rule": rule, "message": NOT_READY}]} | ({"cached": True} if cached else {})
+
+
+def policy(resource: Resource, check: Json) -> Json:
+    """For the commands that take a policy from a file."""
+    spec = {"match": {"resources": [{"group": resource.group, "kind": resource.kind}]}, "preDeployChecks": [check]}
+    return {"apiVersion": POLICIES.api_version, "kind": POLICIES.kind, "metadata": {"name": "bench"}, "spec": spec}
 
 
 def deployment(namespace: str, *, replicas: int = 0, name: str = "web", kilobytes: int = 2) -> Json:

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 
 from webhook.api import names
@@ -76,6 +77,11 @@ def is_policy(value: object) -> bool:
 def misspelling(document: Document) -> FieldError | None:
     """A misspelt kind or apiVersion of Holdfast's. Without this it would be skipped like any foreign kind."""
     kind, api_version = (str(dig(document.value, field, default="")) for field in ("kind", "apiVersion"))
+    return _misspelling(kind, api_version)
+
+
+@lru_cache(maxsize=256)  # comparing spellings is slow, and a thousand manifests have few kinds
+def _misspelling(kind: str, api_version: str) -> FieldError | None:
     nearest = get_close_matches(kind.lower(), _OWN_KINDS, n=1)
     own_group = get_close_matches(api_version.lower().partition("/")[0], [names.GROUP], cutoff=0.8)
     # Other projects have a kind called Gate too.
