@@ -50,8 +50,11 @@ def reports(scan: Scan, earlier: Iterable[str] = ()) -> list[Json]:
 
 
 def namespaces_with_report(client: Client, scan: Scan) -> list[str]:
-    """For a scan of the whole cluster. Whoever only prints reports needs neither their CRD nor a right to them."""
-    if scan.namespace:
+    """Only a scan that has read the whole cluster can tell that a namespace has nothing left to report.
+
+    Whoever only prints reports needs neither their CRD nor a right to them.
+    """
+    if scan.namespace or scan.unread:
         return []
     try:
         pages = client.pages(
