@@ -7,7 +7,7 @@ from collections import Counter
 from bench import jobs, manifests
 from bench.report import Report
 from bench.stage import Stage
-from hack.host import progress, wait_until
+from hack.host import SetupError, progress, wait_until
 from webhook.api.run import MAX_UNFINISHED_RUNS
 from webhook.controller.settings import ControllerSettings
 from webhook.kube.resources import CONFIG_MAPS, RUNS
@@ -24,7 +24,7 @@ def measure(stage: Stage, report: Report) -> None:
     alone = _time_gate(stage, "alone")
     _make_trouble(stage)
     beside = _time_gate(stage, "beside")
-    wait_until(lambda: _is_in_trouble(stage), "the trouble to have lasted", 10)
+    _require_trouble(stage)
     work = f"a Job gate beside a hung source and {QUEUED} queued smoke Jobs, against the same alone"
     report.ratio(work, beside, alone, 1.5, 1.1)
 
@@ -50,7 +50,7 @@ def _make_trouble(stage: Stage) -> None:
     places = ["hung"] * HUNG + [_NAMESPACES[at % len(_NAMESPACES)] for at in range(QUEUED + _STARTED)]
     metadata = ({"generateName": "app-", "namespace": namespace, "labels": {"app": "any"}} for namespace in places)
     stage.create_all(CONFIG_MAPS, ({"metadata": each} for each in metadata))
-    wait_until(lambda: _is_in_trouble(stage), "the smoke Jobs to queue", 600, interval=3)
+    wait_until(lambda: stage.controller_metric("holdfast_jobs", state="queued") >= QUEUED, "the queue", 600, interval=1)
 
 
 def _after_config_maps(namespaces: list[str], check: Json) -> Json:
@@ -58,9 +58,11 @@ def _after_config_maps(namespaces: list[str], check: Json) -> Json:
     return {"match": match | {"objectSelector": {"matchLabels": {"app": "any"}}}, "validateHealths": [check]}
 
 
-def _is_in_trouble(stage: Stage) -> bool:
-    unfinished = (run for run in stage.admin.list(RUNS) if not dig(run, "status", "finishedAt"))
+def _require_trouble(stage: Stage) -> None:
     states = Counter(
-        (run["spec"]["policy"], "queued" in dig(run, "status", "message", default="")) for run in unfinished
+        (run["spec"]["policy"], "queued" in dig(run, "status", "message", default=""))
+        for run in stage.admin.list(RUNS, timeout=120)
+        if not dig(run, "status", "finishedAt")
     )
-    return (states["hung", False], states["smoke", True]) == (HUNG, QUEUED)
+    if (states["hung", False], states["smoke", True]) != (HUNG, QUEUED):
+        raise SetupError(f"the trouble did not last. Unfinished runs, by policy and whether queued: {states}")

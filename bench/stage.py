@@ -37,7 +37,7 @@ class Stage(ExitStack):
         self.cluster = cluster
         self.effort = effort
         self._flags = ["--teams"] if teams else []
-        self._port, self._metrics_port = free_port(), free_port()
+        self._port, self._metrics_port, self._controller_metrics_port = free_port(), free_port(), free_port()
 
     def __enter__(self) -> Self:
         try:
@@ -55,7 +55,11 @@ class Stage(ExitStack):
 
     def start_controller(self) -> None:
         """Also after `controller.close()`. It keeps every run that a part stores."""
-        flags = f"--url=https://127.0.0.1:{self._port}", "--metrics-port=0", "--max-runs=10000"
+        flags = (
+            f"--url=https://127.0.0.1:{self._port}",
+            f"--metrics-port={self._controller_metrics_port}",
+            "--max-runs=10000",
+        )
         self.controller = self._run_holdfast("controller", *flags)
 
     def new_user(self) -> User:
@@ -128,10 +132,10 @@ class Stage(ExitStack):
 
     def metric(self, name: str, **labels: str) -> float:
         """The sum of the webhook's samples that have these labels."""
-        with urllib.request.urlopen(f"http://127.0.0.1:{self._metrics_port}/metrics") as response:
-            families = text_string_to_metric_families(response.read().decode())
-        samples = (sample for family in families for sample in family.samples)
-        return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
+        return _scrape(self._metrics_port, name, labels)
+
+    def controller_metric(self, name: str, **labels: str) -> float:
+        return _scrape(self._controller_metrics_port, name, labels)
 
     def apiserver_samples(self, name: str) -> list[Sample]:
         """Only that metric is parsed, because the API server has tens of thousands of series."""
@@ -187,6 +191,13 @@ class Stage(ExitStack):
         """A page at a time, because the API server gives a request one minute."""
         while self.admin.request("DELETE", resource.path(namespace), query={"limit": 200}, timeout=60).get("items"):
             pass
+
+
+def _scrape(port: int, name: str, labels: Mapping[str, str]) -> float:
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics") as response:
+        families = text_string_to_metric_families(response.read().decode())
+    samples = (sample for family in families for sample in family.samples)
+    return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
 
 
 def policy_spec(namespaces: Sequence[str], **fields: object) -> Json:
