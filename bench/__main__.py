@@ -16,6 +16,8 @@ _WITHOUT_PODS = (
     "throughput",
     "denials",
     "selections",
+    "scan",
+    "check",
     "fleets",
     "memory",
     "namespaces",
