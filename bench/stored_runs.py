@@ -47,10 +47,12 @@ def _cost(stage: Stage, model: Json, adding: range) -> float:
 def _unvalidated(stage: Stage, model: Json) -> Iterator[None]:
     """With no schema and no status subresource, a finished run takes one cheap write rather than two costly ones."""
 
+    def keeps_status() -> bool:
+        return bool(dig(stage.admin.create(RUNS, _copy(model, MANY), dry_run=True), "status", "finishedAt"))
+
     def serve(versions: list[Json], *, stores_status: bool) -> None:
         stage.admin.patch(CRDS, "", str(RUNS), {"spec": {"versions": versions}})
-        trial = _copy(model, MANY)
-        wait_until(lambda: ("status" in stage.admin.create(RUNS, trial, dry_run=True)) == stores_status, "the CRD")
+        wait_until(lambda: keeps_status() == stores_status, "the API server to use the changed CRD")
 
     (usual,) = dig(stage.admin.get(CRDS, "", str(RUNS)), "spec", "versions")
     anything = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
