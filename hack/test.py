@@ -40,14 +40,20 @@ def _tests(folder: str, names: str) -> list[str]:
 
 
 _JOBS = _tests("cluster/jobs", "test_crashes.py test_created_resources.py test_outcomes.py test_queue.py")
-_LIFECYCLE = _tests("cluster/lifecycle", "test_after_delete.py test_cascade.py test_modes_and_waivers.py")
+_LIFECYCLE = _tests(
+    "cluster/lifecycle", "test_after_delete.py test_cascade.py test_modes_and_waivers.py test_rollout.py"
+)
 # A stage is a list, whose parts run side by side. More clusters at once would starve each other on two cores.
 _SOME_CLUSTER_TESTS: list[Steps] = [
     {"admission tests": [_PYTEST, *_tests("cluster", "admission approvals recipes")]},
-    {"promise tests": [_PYTEST, *_tests("cluster", "promise teams")]},
+    {"promise tests": [_PYTEST, *_tests("cluster", "promise teams growth scan record")]},
     {
-        "chart tests": [_PYTEST, *_tests("installed", "test_access.py test_approvals.py test_teams.py")],
+        "chart tests": [
+            _PYTEST,
+            *_tests("installed", "test_access.py test_approvals.py test_teams.py test_notifications.py"),
+        ],
         "run tests": [_PYTEST, *_JOBS, *_LIFECYCLE, "tests/cluster/language/test_stable_for.py"],
+        "guide tests": [_PYTEST, *_tests("cluster", "guides fleet/test_fleets.py")],
     },
 ]
 _ALL_CLUSTER_TESTS: list[Steps] = [
