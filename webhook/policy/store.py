@@ -59,6 +59,11 @@ def resource_of(ref: PolicyRef) -> Resource:
     return GATES if ref.namespace else POLICIES
 
 
+def _forget_metrics(old: StoredPolicy | None, new: StoredPolicy | None) -> None:
+    if old and new is None:
+        metrics.forget(str(old.policy.ref))
+
+
 class PolicyStore:
     def __init__(self, client: Client, system_namespace: str, teams: Teams = TEAMS_OFF) -> None:
         self.teams = teams
@@ -72,6 +77,7 @@ class PolicyStore:
         self._gates: dict[str, dict[str, StoredPolicy]] = {}
         """Those in force, by namespace and name."""
         self.gate_informer.listen(self._index)
+        self.listen(_forget_metrics)
 
     def informer_of(self, ref: PolicyRef) -> Informer[StoredPolicy]:
         return self.gate_informer if ref.namespace else self.informer
@@ -134,8 +140,6 @@ class PolicyStore:
                 self._gates[ref.namespace] = gates
             else:
                 self._gates.pop(ref.namespace, None)
-            if new is None:
-                metrics.forget(str(ref))
 
     def stored(self, ref: PolicyRef) -> StoredPolicy | None:
         return self.informer_of(ref).get(str(ref))

@@ -78,7 +78,7 @@ class _Gauge(Collector):
 
 
 def forget(policy: str) -> None:
-    """Gates come and go with their namespaces, and their series must not pile up."""
+    """Policies come and go with their charts and namespaces, and their series must not pile up."""
     for metric in (decisions, findings, check_seconds, runs_finished, job_seconds):
         metric.remove_by_labels({"policy": policy})
 
