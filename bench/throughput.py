@@ -11,6 +11,8 @@ from bench.stage import Stage
 from bench.timing import Action
 
 CLIENTS = 50
+# The API server keeps 25 idle connections to a webhook, so a shorter turn would mostly measure opening the others.
+_TURN_SECONDS = 4
 
 
 def measure(stage: Stage, report: Report) -> None:
@@ -19,7 +21,7 @@ def measure(stage: Stage, report: Report) -> None:
     users = [stage.new_user() for _ in range(CLIENTS)]
     crowds = {name: [user.deploying(manifests.deployment(name)) for user in users] for name in ("cel", "floor")}
     with ThreadPoolExecutor(CLIENTS) as pool:
-        turns = [{name: _rate(pool, crowd) for name, crowd in crowds.items()} for _ in range(stage.times(10) + 1)]
+        turns = [{name: _rate(pool, crowd) for name, crowd in crowds.items()} for _ in range(stage.times(6) + 1)]
     holdfast, floor = (statistics.mean(turn[name] for turn in turns[1:]) for name in crowds)
     stage.require_admits(["cel"], CLIENTS * len(turns))
     work, detail = f"{CLIENTS} clients, throughput against the floor", f"{holdfast:.0f} a second against {floor:.0f}"
@@ -31,7 +33,7 @@ def _rate(pool: ThreadPoolExecutor, crowd: Sequence[Action]) -> float:
 
     def repeat(action: Action) -> int:
         count = 0
-        while not count or time.monotonic() < started + 1:
+        while not count or time.monotonic() < started + _TURN_SECONDS:
             action()
             count += 1
         return count
