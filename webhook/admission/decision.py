@@ -157,9 +157,10 @@ class Decision:
 
     @property
     def verdict(self) -> Verdict:
-        if self.exists or self.having(Effect.DENIED):
+        effects = {found.effect for found in self.findings}
+        if self.exists or Effect.DENIED in effects:
             return Verdict.DENY
-        return Verdict.WAIT if self.having(Effect.WAITING) else Verdict.ADMIT
+        return Verdict.WAIT if Effect.WAITING in effects else Verdict.ADMIT
 
     @property
     def message(self) -> str:

@@ -94,7 +94,8 @@ class Context:
         if policy is self.policy:
             return self
         base = self.as_holdfast
-        context = copy.copy(base)
+        context = object.__new__(Context)
+        vars(context).update(vars(base))
         context.policy = policy
         if policy.namespace:
             if policy not in self._gates:

@@ -33,6 +33,7 @@ def configure(log_format: str, level: str) -> None:
     handler.setFormatter(_Json() if log_format == "json" else _Text())
     # No line shows these: https://docs.python.org/3/howto/logging.html#optimization
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None
     # Libraries stay quiet even at debug level: they log URLs and headers, which hold tokens.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("webhook").setLevel(level.upper())

@@ -8,6 +8,7 @@ from http import HTTPStatus
 from typing import Any
 
 import flask
+from flask.sessions import NullSession, SessionInterface
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import MapAdapter
 
@@ -44,9 +45,19 @@ class _App(flask.Flask):
         return func
 
 
+class _NoSessions(SessionInterface):
+    """Flask would make an empty session for each request."""
+
+    _NONE = NullSession()
+
+    def open_session(self, app: flask.Flask, request: flask.Request) -> NullSession:
+        return self._NONE
+
+
 def create_app(server: WebhookServer) -> flask.Flask:
     app = _App(__name__, static_folder=None)
     app.extensions["holdfast"] = server
+    app.session_interface = _NoSessions()
     app.register_blueprint(reviews)
     app.add_url_rule(routes.READY, view_func=ready)
     app.register_error_handler(HTTPException, no_such_route)
@@ -200,7 +211,7 @@ def _read_review() -> Request:
 
 
 def _declared_too_large() -> bool:
-    return (flask.request.content_length or 0) > review.MAX_BYTES
+    return int(flask.request.environ.get("CONTENT_LENGTH") or 0) > review.MAX_BYTES
 
 
 def _respond(uid: str, answer: Answer) -> flask.Response:

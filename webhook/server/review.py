@@ -31,7 +31,8 @@ def parse(body: bytes) -> Request:
     try:
         review = orjson.loads(body)
         # orjson refuses to write more than 254 levels, so this checks the depth without a walk in Python.
-        orjson.dumps([[[[review]]]])
+        if body.count(b"{") + body.count(b"[") > MAX_DEPTH:
+            orjson.dumps([[[[review]]]])
     except (orjson.JSONDecodeError, orjson.JSONEncodeError) as error:
         deep = isinstance(error, orjson.JSONEncodeError) or "depth" in error.msg or "recursion" in error.msg
         cause = f"nested more than {MAX_DEPTH} levels deep" if deep else "not valid JSON"

@@ -1,5 +1,7 @@
 """A Lua worker: one evaluation after another, each in a Lua state of its own."""
 
+import select
+import sys
 from collections.abc import Iterator
 
 import orjson
@@ -11,6 +13,8 @@ from .state import LuaState, ScriptError
 
 # Lua's allocator limits the script. This limit also covers what Python allocates on the script's behalf.
 _PROCESS_MEMORY_BYTES = 512 * 1024 * 1024
+# Making the next state at once would compete for the processor with the request that has just been judged.
+_ANSWER_TRAVELS_FOR = 0.005
 
 
 def serve() -> None:
@@ -19,8 +23,10 @@ def serve() -> None:
     def answer(payload: bytes) -> Iterator[bytes]:
         nonlocal state
         batch = Batch.from_bytes(payload)
-        for obj in batch.objects:
+        for count, obj in enumerate(batch.objects, 1):
             yield orjson.dumps(_evaluate(state, batch, obj))
+            if count == len(batch.objects):
+                select.select([sys.stdin], [], [], _ANSWER_TRAVELS_FOR)
             state = LuaState()  # after the answer, so that the caller does not wait for it
 
     worker_loop.serve(answer, memory_bytes=_PROCESS_MEMORY_BYTES)
