@@ -47,7 +47,7 @@ _KINDS = (
     _Kind(CompiledResourceCheck, ResourceRunner.in_cluster, StatedOutcome, ResourceRunner.elsewhere),
     _Kind(CompiledHttpCheck, lambda _: HttpRunner(), lambda _: JudgedStandIn()),
     _Kind(WindowCheck, lambda _: WindowRunner(), lambda _: WindowRunner()),
-    _Kind(ObjectCheck, lambda _: ObjectRunner(), lambda _: JudgedStandIn()),
+    _Kind(ObjectCheck, lambda services: ObjectRunner(Background(services.wake_run)), lambda _: JudgedStandIn()),
 )
 
 

@@ -9,6 +9,7 @@ from tests.unit.admission.world import NOW, make, policy_object
 from webhook.admission.decide import decide
 from webhook.api.run import GateRun
 from webhook.checks.context import Context, Environment
+from webhook.checks.fleet.threads import Background
 from webhook.checks.job.check import CompiledJobCheck
 from webhook.checks.job.preflight import JobPreflight
 from webhook.checks.job.runner import JobRunner
@@ -290,7 +291,12 @@ class Simulation:
         self.queue = JobQueue(self.settings.max_jobs, self.wake)
         jobs = JobRunner(self.jobs, self.queue, JobPreflight(self.jobs, lambda _: None))
         runners = Runners(
-            {CompiledJobCheck: jobs, ObjectCheck: ObjectRunner(), WindowCheck: WindowRunner(), **self.more_runners()},
+            {
+                CompiledJobCheck: jobs,
+                ObjectCheck: ObjectRunner(self.background()),
+                WindowCheck: WindowRunner(),
+                **self.more_runners(),
+            },
             self.fleet_runner(),
         )
         self._reconciler = RunReconciler(
@@ -307,6 +313,9 @@ class Simulation:
 
     def more_runners(self):
         return {}
+
+    def background(self):
+        return Background(self.wake, lambda work: work())
 
     def fleet_runner(self):
         return None

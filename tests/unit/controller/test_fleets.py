@@ -41,10 +41,12 @@ class Fleet(Simulation):
         self.there[name].is_remote = True
         self.put(make("Secret", name, "fleet", data={"kubeconfig": ""}))
 
+    def background(self):
+        return Background(self.wake, self.steps.append) if self._deferred else super().background()
+
     def fleet_runner(self):
         self.steps.clear()
-        spawn = self.steps.append if self._deferred else lambda work: work()
-        return FleetRunner(self._reach, Places(self.queue.another), Background(self.wake, spawn))
+        return FleetRunner(self._reach, Places(self.queue.another), self.background())
 
     def _reach(self, cluster):
         if error := self.broken.get(cluster.name):
@@ -229,3 +231,43 @@ def test_whatever_the_order_of_steps_outages_crashes_and_a_waiver_each_job_runs_
     assert sim.status.result == "Passed" or (waived_at is not None and sim.status.result == "Cancelled")
     assert sim.status.result == "Cancelled" or passed == set("abc")
     assert all(len(jobs.ever) <= 1 and not jobs.stored for jobs in sim.there.values())
+
+
+class Selecting(Fleet):
+    """A run waits for a ConfigMap in cluster a, which has just been found not to answer."""
+
+    def __init__(self):
+        check = {"name": "ready", "kind": "ConfigMap", "namespace": "shop", "resourceName": "ready", "timeout": "5m"}
+        self.answer, self.reads = Unreachable("no answer"), 0
+        super().__init__("a", checks=[check | SELECTOR], deferred=True)
+        self.review(REQUEST)
+        self.reads = 0
+
+    def select(self, selection, timeout):
+        if selection.cluster is None:
+            return super().select(selection, timeout)
+        self.reads += 1
+        if isinstance(self.answer, Exception):
+            raise self.answer
+        return self.answer
+
+
+def test_a_selection_in_a_cluster_that_does_not_answer_keeps_no_worker():
+    sim = Selecting()
+    sim.let_pass(seconds=10)
+    assert (sim.reads, len(sim.steps)) == (0, 1)
+
+    sim.answer = [make("ConfigMap", "ready")]
+    sim.steps.pop()()
+    sim.let_pass(seconds=1)
+    assert sim.status.result == "Passed"
+
+
+def test_a_look_from_an_earlier_outage_passes_nothing():
+    sim = Selecting()
+    sim.let_pass(seconds=10)
+    sim.answer = [make("ConfigMap", "ready")]
+    sim.steps.pop()()
+    for sim.answer in ([], Unreachable("no answer")):
+        sim.let_pass(seconds=30)
+    assert sim.status.result == "Running"

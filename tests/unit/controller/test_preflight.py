@@ -27,7 +27,7 @@ class Trial:
         self._errors = list(errors)
         policies = SimpleNamespace(cached=lambda _: self.policy)
         self.jobs = JobPreflight(self, lambda _: None)
-        runners = Runners({CompiledJobCheck: JobRunner(self, None, self.jobs), ObjectCheck: ObjectRunner()})
+        runners = Runners({CompiledJobCheck: JobRunner(self, None, self.jobs), ObjectCheck: ObjectRunner(None)})
         self.preflight = Preflight(
             settings=ControllerSettings("test"),
             policies=policies,

@@ -5,16 +5,17 @@ from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from webhook.api.run import ClusterStatus
+from webhook.api.run import CheckStatus, ClusterStatus
 from webhook.checks.step import POLL, Progress
 
 T = TypeVar("T")
 R = TypeVar("R")
+S = TypeVar("S", ClusterStatus, CheckStatus)
 Spawn = Callable[[Callable[[], None]], None]
 Key = tuple[str, str, str]
-"""The names of a run, a check and a cluster."""
+"""The names of a run, a check and a cluster. The last is empty for a step of the whole check."""
 
 
 def side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -28,9 +29,9 @@ def in_new_thread(work: Callable[[], None]) -> None:
 
 @dataclass(frozen=True, slots=True)
 class _Attempt:
-    given: tuple[ClusterStatus, object]
+    given: tuple[object, object]
     began: datetime
-    future: Future[Progress[ClusterStatus]]
+    future: Future[Progress[Any]]
 
 
 class Background:
@@ -49,12 +50,12 @@ class Background:
     def step(
         self,
         key: Key,
-        entry: ClusterStatus,
-        work: Callable[[], Progress[ClusterStatus]],
+        entry: S,
+        work: Callable[[], Progress[S]],
         now: datetime,
         *,
         purpose: object = None,
-    ) -> Progress[ClusterStatus]:
+    ) -> Progress[S]:
         """What came of `work`, or the entry as it is. The run is woken when there is more to tell."""
         attempt = self._attempts.get(key)
         if attempt is None or (attempt.future.done() and not _stands(attempt, (entry, purpose), now)):
@@ -66,14 +67,17 @@ class Background:
             return Progress(entry, POLL)
         return Progress(attempt.future.result().status, max(0.0, (_due(attempt) - now).total_seconds()))
 
+    def forget(self, key: Key) -> None:
+        """For a step that is taken by other means, so that an earlier result is never offered."""
+        with self._lock:
+            self._attempts.pop(key, None)
+
     def keep_only(self, runs: Collection[str]) -> None:
         with self._lock:
             kept = self._attempts.items()
             self._attempts = {key: attempt for key, attempt in kept if key[0] in runs or not attempt.future.done()}
 
-    def _carry_out(
-        self, work: Callable[[], Progress[ClusterStatus]], future: Future[Progress[ClusterStatus]], run: str
-    ) -> None:
+    def _carry_out(self, work: Callable[[], Progress[Any]], future: Future[Progress[Any]], run: str) -> None:
         future.set_result(work())
         self._wake(run)
 
@@ -83,5 +87,5 @@ def _due(attempt: _Attempt) -> datetime:
     return attempt.began + timedelta(seconds=POLL if delay is None else delay)
 
 
-def _stands(attempt: _Attempt, given: tuple[ClusterStatus, object], now: datetime) -> bool:
+def _stands(attempt: _Attempt, given: tuple[object, object], now: datetime) -> bool:
     return attempt.given == given and (attempt.future.result().status != given[0] or now < _due(attempt))

@@ -1,29 +1,54 @@
 """A check on objects in a run, and what it needs before it can be judged."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from webhook.api.run import CheckStatus, ClusterStatus, Result
+from webhook.api.clusters import ClusterAccess
+from webhook.api.run import CheckStatus, ClusterStatus, GateRun, Result
 from webhook.checks.check import Fault, Probe
 from webhook.checks.fleet.entries import remote, result_of, trimmed, with_clusters, without_clusters
 from webhook.checks.fleet.preflight import faults_in_fleet
 from webhook.checks.fleet.template import in_cluster
+from webhook.checks.fleet.threads import Background
 from webhook.checks.judged import JudgedRunner
 from webhook.checks.objects.check import ObjectCheck, worst
 from webhook.checks.outcome import Outcome
-from webhook.checks.step import Progress, Step
+from webhook.checks.step import POLL, Progress, Step
 from webhook.kube.clusters import RemoteCluster
 from webhook.kube.selection import IN_CLUSTER, Selection
 
+log = logging.getLogger(__name__)
+
 
 class ObjectRunner(JudgedRunner[ObjectCheck]):
+    def __init__(self, background: Background) -> None:
+        super().__init__()
+        self._background = background
+        self._unreadable: set[ClusterAccess] = set()
+        """Looking at one of these may take seconds, for which no worker is kept from the runs of other clusters."""
+
     def advance(self, check: ObjectCheck, step: Step) -> Progress[CheckStatus]:
         if check.fleet is None:
             return super().advance(check, step)
-        if isinstance(status := with_clusters(check.fleet, step), CheckStatus):
-            return super().advance(check, replace(step, status=status))
-        return without_clusters(step, status, check.timeout)
+        if not isinstance(status := with_clusters(check.fleet, step), CheckStatus):
+            return without_clusters(step, status, check.timeout)
+        step, key = replace(step, status=status), (step.run.name, check.name, "")
+        if not any(entry.access in self._unreadable for entry in status.clusters):
+            self._background.forget(key)
+            return super().advance(check, step)
+        return self._background.step(key, status, partial(self._advance_apart, check, step), step.now)
+
+    def _advance_apart(self, check: ObjectCheck, step: Step) -> Progress[CheckStatus]:
+        try:
+            return super().advance(check, step)
+        except Exception:  # another cluster can answer anything, and that must not end this process
+            log.exception("a look at other clusters failed")
+            return Progress(step.status, POLL)
+
+    def prune(self, runs: list[GateRun]) -> None:
+        self._background.keep_only({run.name for run in runs if not run.status.result.final})
 
     def look(self, check: ObjectCheck, step: Step) -> tuple[Outcome, Step, tuple[Selection, ...]]:
         if check.fleet is None:
@@ -31,6 +56,8 @@ class ObjectRunner(JudgedRunner[ObjectCheck]):
         entries = step.status.clusters
         clusters = [remote(entry) for entry in entries if not entry.skipped]
         outcomes = check.judge_clusters(clusters, step.variables, step.context)
+        for cluster in clusters:
+            (self._unreadable.add if outcomes[cluster.name].blocked else self._unreadable.discard)(cluster.access)
         over = step.begin(check.timeout).seconds_left <= 0
         entries = [
             entry if entry.skipped else trimmed(_noted(entry, outcomes[entry.name], over=over), step.run)
