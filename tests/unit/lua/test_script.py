@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from webhook.languages.errors import CompileError
 from webhook.languages.lua import Script
 
-EVERYTHING = {"target", "oldTarget", "request", "release", "variables", "params", "metrics", "response", "now"}
+EVERYTHING = set(
+    ["target", "oldTarget", "request", "release", "variables", "params", "metrics", "response", "cluster", "now"]
+)
 
 
 @pytest.mark.parametrize(

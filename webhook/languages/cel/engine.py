@@ -37,6 +37,8 @@ _TYPES = {
 # Metrics are declared dynamic so that they compare with integers too.
 _VARIABLE_TYPES = {"now": cel.Type.TIMESTAMP, "metrics": cel.Type.Map(cel.Type.STRING, cel.Type.DYN)}
 
+_BAD_ESCAPE = "ERROR: <input>:1:1: Illegal escape sequence: a backslash before a character that is not ASCII"
+
 _compiling = threading.Lock()  # an environment builds its compiler and runtime on first use
 
 
@@ -65,8 +67,8 @@ class Program:
         try:
             with _compiling:
                 self._compiled = _environment(variables).compile(source, disable_check=not checked)
-        except RuntimeError as error:
-            raise EngineError(str(error)) from None
+        except RuntimeError as error:  # an early Python 3.11 drops a message that is not UTF-8
+            raise EngineError(str(error) or _BAD_ESCAPE) from None
         except UnicodeDecodeError as error:  # its message can quote half a character
             raise EngineError(error.object.decode(errors="replace")) from None
 
