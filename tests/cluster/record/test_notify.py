@@ -194,3 +194,11 @@ def test_a_gate_sends_only_to_an_allowed_host_with_a_secret_that_its_account_may
 
     put_secret(holdfast, namespace, "hook", url=receiver.url)
     assert receiver.event("Denied")["data"]["policy"] == name
+
+
+def test_a_secret_without_a_url_shows_in_status_before_anything_is_sent(gate, holdfast, namespace):
+    secret = put_secret(holdfast, namespace, "misspelt", URL="http://127.0.0.1:1")
+    name = gate(CONFIG_MAP, preDeployChecks=[BAD], notify=[{"secretRef": secret}])
+
+    said = f"problem in in-cluster: notify[0]: Secret {namespace}/misspelt has no key url"
+    eventually(lambda: said in holdfast.cli("status", name).stdout)

@@ -218,3 +218,14 @@ def test_no_bypass_is_offered_once_a_later_deploy_has_gone_through():
 
     assert "bypass" in "\n".join(shown(snapshot(policies=denying)))
     assert "bypass" not in "\n".join(shown(snapshot(policies=denying, runs=[run(phase=Phase.POST_DEPLOY)])))
+
+
+@pytest.mark.parametrize(("age", "said"), [(20, ["40m left under the policy's maxDuration"]), (60, [])])
+def test_a_waiver_is_shown_for_as_long_as_its_policy_allows(age, said):
+    long = waiver(minutes=6000)
+    made = long.metadata.replace(creation_timestamp=NOW - timedelta(minutes=age))
+    long = long.replace(metadata=made, spec=long.spec.replace(policy="shop"))
+
+    lines = shown(snapshot(policies=[policy(waivers={"maxDuration": "1h"})], waivers=[long]))
+
+    assert re.findall(r"\((.* left.*)\)", "\n".join(lines)) == said

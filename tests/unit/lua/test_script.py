@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from webhook.languages.errors import CompileError
 from webhook.languages.lua import Script
 
-EVERYTHING = set(
-    ["target", "oldTarget", "request", "release", "variables", "params", "metrics", "response", "cluster", "now"]
-)
+EVERYTHING = {"target", "oldTarget", "request", "release", "variables", "params", "now"}
+EVERYTHING |= {"metrics", "response", "cluster"}
 
 
 @pytest.mark.parametrize(

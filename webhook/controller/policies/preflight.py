@@ -140,7 +140,7 @@ class Preflight:
                 for cluster, fault in self._runners.preflight(check, probe):
                     yield cluster, f"check {check.name}: {fault}"
         for index, entry in enumerate(policy.spec.notify):
-            if entry.secret_ref and (problem := probe.why_no_secret(entry.secret_ref)):
+            if entry.secret_ref and (problem := probe.why_no_secret(entry.secret_ref, None if entry.url else "url")):
                 yield IN_CLUSTER, f"notify[{index}]: {problem}"
         yield from _faults_of_matched_objects(policy, probe)
 

@@ -97,11 +97,13 @@ class LiveProbe:
         ref = source.secret_ref
         return self._why_webhook_may_not("get", SECRETS, ref.namespace, ref.name) if ref and self.thorough else None
 
-    def why_no_secret(self, ref: SecretRef) -> str | None:
+    def why_no_secret(self, ref: SecretRef, key: str | None = None) -> str | None:
         try:
-            self.reader.secret(ref.namespace, ref.name, identity=identity_of(self.policy))
+            data = self.reader.secret(ref.namespace, ref.name, identity=identity_of(self.policy))
         except ReadError as error:
             return str(error)
+        if key and not data.get(key):
+            return f"Secret {ref.namespace}/{ref.name} has no key {key}"
         return self._why_webhook_may_not("get", SECRETS, ref.namespace, ref.name) if self.thorough else None
 
     def _why_webhook_may_not(self, verb: str, resource: Resource, namespace: str, name: str = "") -> str | None:

@@ -16,7 +16,7 @@ from webhook.cli.targets import NamedObject
 from webhook.meta.objects import NAMESPACE, Json, dig, find_condition
 from webhook.meta.times import format_time
 from webhook.policy.scope import Scope
-from webhook.policy.waivers import covers
+from webhook.policy.waivers import covers, lifts_until
 
 FINISHED_RUNS_OF_POLICY = 5
 
@@ -202,9 +202,16 @@ def narrow(
     live = [
         waiver
         for waiver in sorted(waivers, key=lambda waiver: (waiver.spec.expires_at, waiver.metadata.name))
-        if now < waiver.spec.expires_at and waiver.spec.policy in names and _may_apply(focus, waiver.spec.target)
+        if waiver.spec.policy in names and _may_apply(focus, waiver.spec.target)
+        if now < end_of(waiver, states, now)
     ]
     return Snapshot(focus, now, policies=states, runs=shown, failures=failures, waivers=live, latest_runs=_latest(runs))
+
+
+def end_of(waiver: GateWaiver, policies: Iterable[PolicySummary], now: datetime) -> datetime:
+    """Within the limits of the policy that it names. One for `*` lifts some policy or other until it expires."""
+    limits = next((policy.waiver_limits for policy in policies if policy.name == waiver.spec.policy), WaiverLimits())
+    return lifts_until(waiver, limits, now)
 
 
 def _latest(runs: Sequence[GateRun]) -> dict[str, GateRun]:

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from webhook.api.policy import Failure, Override
 from webhook.api.run import GateRun
-from webhook.cli.commands.status.snapshot import PolicySummary, Snapshot
+from webhook.cli.commands.status.snapshot import PolicySummary, Snapshot, end_of
 from webhook.cli.describe import BRIEF_MESSAGE, WHEN, RunView, styled, waive_arguments, waived
 from webhook.cli.terminal import BAD, BUSY, COMMAND, GOOD, QUIET, STRONG, Command, Line, Part, aside, hint, line, quoted
 from webhook.meta.labels import Selector, format_selector
@@ -127,7 +127,9 @@ class View:
     def _waivers(self) -> Iterator[Line]:
         for waiver in self._snapshot.waivers:
             name, spec = waiver.metadata.name, waiver.spec
-            left = f"{format_age(spec.expires_at - self._snapshot.now)} left"
+            end = end_of(waiver, self._snapshot.policies, self._snapshot.now)
+            limited = " under the policy's maxDuration" if end < spec.expires_at else ""
+            left = f"{format_age(end - self._snapshot.now)} left{limited}"
             yield line(
                 "  ",
                 (name, STRONG),
@@ -158,7 +160,7 @@ class View:
             if selected := policy.matching_clusters:
                 yield line((f"    selected clusters ({len(selected)}): {shorten(', '.join(selected), 200)}", QUIET))
             for failed in policy.failed_clusters:
-                yield line((f"    checks cannot run in {failed.cluster_ref.name}: ", BAD), failed.failure_message)
+                yield line((f"    problem in {failed.cluster_ref.name}: ", BAD), failed.failure_message)
 
 
 def _where(override: Override) -> str:

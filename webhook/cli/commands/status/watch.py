@@ -68,7 +68,7 @@ class Changes:
         for policy in snapshot.policies:
             state = "is Ready" if policy.ready else f"is not ready: {policy.message}"
             blocked = (
-                f"; checks cannot run in {failed.cluster_ref.name}: {failed.failure_message}"
+                f"; a problem in {failed.cluster_ref.name}: {failed.failure_message}"
                 for failed in policy.failed_clusters
             )
             yield ("policy", policy.name), f"policy {policy.name} {state}{''.join(blocked)}"
