@@ -11,12 +11,17 @@ class World:
     def __init__(self):
         self.now = datetime(2030, 1, 1, tzinfo=UTC)
         self.stored, self.rotation_requested = {}, False
-        self.published, self.stuck = "", False
+        self.published, self.stuck, self.confirms = "", False, True
         self.new_leader()
         self.after(seconds=0)
 
     def new_leader(self):
-        self.tokens = TokenRotation(self, timedelta(hours=1), lambda it: it == self.published, lambda: self.now)
+        self.tokens = TokenRotation(
+            self, timedelta(hours=1), lambda it: it == self.published, lambda: self.now, self.confirm
+        )
+
+    def confirm(self, token):
+        return self.confirms
 
     @property
     def data(self):
@@ -83,3 +88,12 @@ def test_a_token_is_taken_out_of_an_error():
     token = World().published
 
     assert without_tokens(f'Post "https://h/gate/{token}/shop": EOF') == 'Post "https://h/gate/.../shop": EOF'
+
+
+def test_the_previous_token_stays_until_the_configurations_have_been_written_once_more():
+    world = World().after(hours=1)
+    world.confirms = False
+
+    assert "previous" in world.after(seconds=0).after(minutes=1).data
+    world.confirms = True
+    assert "previous" not in world.after(seconds=2).data

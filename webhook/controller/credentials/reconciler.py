@@ -41,7 +41,9 @@ class CredentialsReconciler:
         token = OwnSecret(client, namespace, names.TOKEN_SECRET)
         self.informers = (tls.informer, token.informer)
         self._certificates = Certificates(tls, settings, configurations.all_trust, clock)
-        self._tokens = TokenRotation(token, settings.token_lifetime, configurations.all_carry, clock)
+        self._tokens = TokenRotation(
+            token, settings.token_lifetime, configurations.all_carry, clock, configurations.confirm
+        )
         self.availability = Availability(client, settings.webhook_url, changed, self._tokens.note_exposure)
         self.client_config: ClientConfig | None = None
         self.problem = ""

@@ -13,13 +13,20 @@ log = logging.getLogger(__name__)
 
 _TOKEN = re.compile(rb"[0-9a-f]{40}")
 # Time for every API server to see the new configurations.
-_RETIRE_AFTER = timedelta(seconds=10)
+_CONFIRM_AFTER, _RETIRE_AFTER = timedelta(seconds=4), timedelta(seconds=10)
 
 
 class TokenRotation:
     def __init__(
-        self, secret: OwnSecret, lifetime: timedelta, is_published: Callable[[str], bool], clock: Clock
+        self,
+        secret: OwnSecret,
+        lifetime: timedelta,
+        is_published: Callable[[str], bool],
+        clock: Clock,
+        confirm: Callable[[str], bool],
     ) -> None:
+        """`confirm` makes the API servers load the configurations again, and says whether that was done before."""
+        self._confirm = confirm
         self._secret = secret
         self._lifetime = lifetime
         self._is_published = is_published
@@ -39,9 +46,10 @@ class TokenRotation:
             data = self._last_good or {"current": _new(), "next": _new()}
             self._secret.save(data)
         elif "previous" in data:
-            if not self._is_published(data["current"].decode()):
+            current, waited = data["current"].decode(), now - self._unpublished_at
+            if not self._is_published(current):
                 self._unpublished_at = now
-            elif now - self._unpublished_at >= _RETIRE_AFTER:
+            elif waited >= _CONFIRM_AFTER and self._confirm(current) and waited >= _RETIRE_AFTER:
                 del data["previous"]
                 self._secret.save(data, rotated=False)
         elif self._exposed or self._secret.rotation_requested or now - self._rotated_at >= self._lifetime:

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 _OWN_TERMS = f"{names.GROUP}/namespace-terms"
 _DIGEST = f"{names.GROUP}/digest"
+_CONFIRMED = f"{names.GROUP}/confirmed"
 
 
 class ContestedError(Exception):
@@ -41,6 +42,19 @@ class WebhookConfigurations:
     def all_carry(self, token: str) -> bool:
         paths = (config.get("url") or dig(config, "service", "path", default="") for config in self._client_configs())
         return all(token in path for path in paths)
+
+    def confirm(self, token: str) -> bool:
+        """Writes each configuration once more for this token. Whether all had been already. Raises ApiError.
+
+        An API server that is loading the configurations when one changes can keep its old form until it changes again.
+        https://github.com/kubernetes/apiserver/blob/release-1.34/pkg/admission/configuration/validating_webhook_manager.go
+        """
+        mark = digest(token)[:12]
+        unconfirmed = [each for each in self._own() if _annotations(each).get(_CONFIRMED) != mark]
+        for configuration in unconfirmed:
+            metadata = configuration["metadata"] | {"annotations": _annotations(configuration) | {_CONFIRMED: mark}}
+            self.informer.remember(self._client.replace(WEBHOOK_CONFIGURATIONS, configuration | {"metadata": metadata}))
+        return not unconfirmed
 
     def ensure(self, wanted: Json) -> bool:
         """Whether the gate was missing or tampered with, and so needs proving again. Raises ContestedError."""
@@ -84,10 +98,11 @@ class WebhookConfigurations:
         if live := self.informer.get(name):
             self._client.delete(WEBHOOK_CONFIGURATIONS, "", name, {"uid": uid_of(live)})
 
+    def _own(self) -> list[Json]:
+        return [each for each in self.informer.values() if labels_of(each).get(names.MANAGED_BY_LABEL) == names.MANAGER]
+
     def _client_configs(self) -> Iterator[Json]:
-        for configuration in self.informer.values():
-            if labels_of(configuration).get(names.MANAGED_BY_LABEL) == names.MANAGER:
-                yield from (webhook["clientConfig"] for webhook in _webhooks(configuration).values())
+        return (webhook["clientConfig"] for each in self._own() for webhook in _webhooks(each).values())
 
 
 def _merge(wanted: Json, live: Json | None) -> Json:
