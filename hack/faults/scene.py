@@ -96,7 +96,7 @@ class Scene:
         self.stop_prometheus()
         self.user.close()
         self.installation.api.request("DELETE", POLICIES.path(), query={"labelSelector": f"suite={NAMESPACE}"})
-        self.installation.api.request("DELETE", RUNS.path())
+        self.installation.api.request("DELETE", RUNS.path(), timeout=120)
 
     def start_prometheus(self) -> None:
         self.prometheus_outage, sandbox = None, self.installation.cluster.sandbox
