@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from webhook.api.base import SecretRef
-from webhook.kube.tls import tls_context
+from webhook.kube.tls import client_context
 from webhook.meta.urls import parse_url
 
 if TYPE_CHECKING:
@@ -72,11 +72,11 @@ def is_header_value(value: str) -> bool:
 def trusting(ca_bundle: str | None) -> ssl.SSLContext:
     """Raises ValueError."""
     if not ca_bundle:
-        return tls_context()
+        return client_context()
     with suppress(ValueError, ssl.SSLError):
         # Kubernetes' own caBundle fields hold base64.
         if pem := ca_bundle.encode() if "-----BEGIN" in ca_bundle else base64.b64decode(ca_bundle):
-            return tls_context(pem)
+            return client_context(pem)
     raise ValueError("holds no PEM certificate, as text or as base64")
 
 

@@ -28,7 +28,7 @@ from webhook.kube.identity import Impersonation
 from webhook.kube.kubeconfig import ClusterInfo
 from webhook.kube.listing import objects_in
 from webhook.kube.resources import Resource
-from webhook.kube.tls import tls_context
+from webhook.kube.tls import client_context
 from webhook.kube.transport import Response, Transport
 from webhook.meta.clock import Deadline
 from webhook.meta.objects import Json, dig, name_of, namespace_of
@@ -265,7 +265,7 @@ def _headers(host: str, impersonation: Impersonation | None) -> list[tuple[str, 
 def _new_transport(cluster: ClusterInfo, key_pair: bytes) -> Transport:
     verify = not cluster.insecure_skip_tls_verify
     try:
-        tls = tls_context(cluster.certificate_authority_data, key_pair=key_pair, verify=verify)
+        tls = client_context(cluster.certificate_authority_data, key_pair=key_pair, verify=verify)
     except (ValueError, ssl.SSLError):
         problem = "the certificate-authority, or the client certificate and its key, are not PEM or do not match"
         raise CredentialsError(problem) from None

@@ -5,7 +5,6 @@ import hmac
 import logging
 import math
 import ssl
-import tempfile
 import threading
 import time
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from webhook.kube.errors import ApiError
 from webhook.kube.informer import Informer, named
 from webhook.kube.resources import SECRETS, WEBHOOK_CONFIGURATIONS
 from webhook.kube.secrets import decode
+from webhook.kube.tls import server_context
 from webhook.meta import pem
 from webhook.meta.objects import dig
 
@@ -98,12 +98,7 @@ class ServingCertificate:
         expires_at = x509.load_pem_x509_certificate(data["tls.crt"]).not_valid_after_utc.timestamp()
         if expires_at <= time.time():
             raise ValueError("its certificate has expired")
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.minimum_version = ssl.TLSVersion.TLSv1_2
-        with tempfile.NamedTemporaryFile() as file:  # OpenSSL reads a key only from a file
-            file.write(b"\n".join((data["tls.crt"], data["tls.key"])))
-            file.flush()
-            context.load_cert_chain(file.name, password=b"")
+        context = server_context(b"\n".join((data["tls.crt"], data["tls.key"])))
         if self._client_ca:
             context.load_verify_locations(self._client_ca)
             context.verify_mode = ssl.CERT_OPTIONAL  # the routes that need one insist on it

@@ -1,7 +1,6 @@
 """Proves that the API server calls the webhook and gets an answer, with a dry run that only a canary matches."""
 
 import logging
-import ssl
 import time
 from collections.abc import Callable
 
@@ -17,6 +16,7 @@ from webhook.controller.policies.configuration import WEBHOOK_CANARY
 from webhook.kube.client import Client
 from webhook.kube.errors import ApiError
 from webhook.kube.resources import RESULTS, RUNS
+from webhook.kube.tls import client_context
 from webhook.meta.clock import system_clock
 from webhook.meta.objects import Json
 
@@ -124,11 +124,8 @@ class Availability:
 
     def _answers_directly(self, ca_bundle: bytes) -> bool:
         try:
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-            context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-            context.load_verify_locations(cadata=ca_bundle.decode())
             # A new connection each time, so that it is the Service that is asked, not one Pod.
-            with urllib3.PoolManager(ssl_context=context, timeout=2, retries=False) as pool:
+            with urllib3.PoolManager(ssl_context=client_context(ca_bundle), timeout=2, retries=False) as pool:
                 return pool.request("GET", self._url + routes.READY, headers={"Connection": "close"}).status == 200
         except (urllib3.exceptions.HTTPError, OSError, ValueError):
             return False
