@@ -12,6 +12,7 @@ from bench.stage import Stage
 from bench.timing import Action, interleave
 from hack.host import progress, wait_until
 from webhook.api import names
+from webhook.controller.policies.gate_entries import SHARED_LABEL
 from webhook.kube.resources import CLUSTER_ROLES, CONFIG_MAPS, GATES, NAMESPACES, WEBHOOK_CONFIGURATIONS, Resource
 from webhook.meta.objects import Json, dig, find_condition, name_of, namespace_of
 
@@ -19,6 +20,10 @@ TEAMS = 500
 _BINDINGS = Resource("rbac.authorization.k8s.io", "v1", "rolebindings", "RoleBinding")
 _READ = "a read"
 _BLOCKS = 5
+# Gates share a webhook only if their kinds and operations are the same. These make 24 combinations.
+_CHECK_LISTS = (("preDeployChecks", "preDeleteChecks"), ("preDeployChecks",), ("preDeleteChecks",))
+_KINDS = (("apps", "StatefulSet"), ("", "Service"), ("", "PersistentVolumeClaim"))
+_OTHER_KINDS = [kinds for count in range(len(_KINDS) + 1) for kinds in itertools.combinations(_KINDS, count)]
 
 
 def measure(stage: Stage, report: Report) -> None:
@@ -32,13 +37,14 @@ def measure(stage: Stage, report: Report) -> None:
     # The two states cannot be interleaved, so the one with Gates is measured between two without.
     without = medians()
     progress(f"Registering {TEAMS} Gates")
-    stage.create_all(GATES, map(_gate, teams))
+    stage.create_all(GATES, itertools.starmap(_gate, enumerate(teams)))
     _wait(lambda: all(dig(find_condition(gate, "Ready"), "status") == "True" for gate in stage.admin.list(GATES)))
-    stage.proven(teams[-1], f"policy {teams[-1]}/gate")
+    stage.proven(teams[0], f"policy {teams[0]}/{teams[0]}-gate")
+    progress(f"They share {len(stage.admin.list(WEBHOOK_CONFIGURATIONS, labels=SHARED_LABEL))} configurations")
     with_gates = medians()
     for team in teams:
-        stage.admin.delete(GATES, team, "gate")
-    _wait(lambda: not stage.admin.list(WEBHOOK_CONFIGURATIONS, labels=names.GATE_LABEL))
+        stage.admin.delete(GATES, team, f"{team}-gate")
+    _wait(lambda: not stage.admin.list(WEBHOOK_CONFIGURATIONS, labels=SHARED_LABEL))
     without += medians()
 
     none, many = (
@@ -90,11 +96,16 @@ def _onboard(stage: Stage) -> list[str]:
     return teams
 
 
-def _gate(team: str) -> Json:
-    """With delete checks, its webhook also has a rule for its Namespace."""
-    match = {"resources": [{"group": "apps", "kind": "Deployment"}]}
-    spec = {"match": match, "preDeployChecks": [manifests.CEL_CHECK], "preDeleteChecks": [manifests.CEL_CHECK]}
-    metadata = {"name": "gate", "namespace": team}
+def _gate(number: int, team: str) -> Json:
+    """No two are alike. With delete checks, its webhook also has a rule for its Namespace."""
+    lists = _CHECK_LISTS[number % len(_CHECK_LISTS)]
+    other_kinds = _OTHER_KINDS[number % len(_OTHER_KINDS)]
+    match = {
+        "resources": [{"group": group, "kind": kind} for group, kind in (("apps", "Deployment"), *other_kinds)],
+        "objectSelector": {"matchExpressions": [{"key": "ungated-by", "operator": "NotIn", "values": [team]}]},
+    }
+    spec = {"match": match} | {name: [manifests.CEL_CHECK] for name in lists}
+    metadata = {"name": f"{team}-gate", "namespace": team}
     return {"apiVersion": GATES.api_version, "kind": GATES.kind, "metadata": metadata, "spec": spec}
 
 

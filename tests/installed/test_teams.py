@@ -16,6 +16,7 @@ from tests.cluster.support.teams import Team, rule
 from tests.cluster.support.waiting import eventually
 from tests.installed.test_access import can
 from webhook.api import names
+from webhook.controller.policies.gate_entries import SHARED_LABEL
 from webhook.kube.resources import RESULTS, WEBHOOK_CONFIGURATIONS
 
 # Not in conftest.py, because they need this module's `teams`.
@@ -117,7 +118,7 @@ def test_the_uninstall_hooks_account_can_lift_a_gate_and_say_so(team, teams, cli
         lifted = cli("disable", f"--as=system:serviceaccount:{HOME}:{names.CONTROLLER}")
         assert f"{team.namespace}/gate" in lifted.stdout
         assert "not every policy's status" not in lifted.stderr
-        eventually(lambda: not teams.api.list(WEBHOOK_CONFIGURATIONS, labels=names.GATE_LABEL))
+        eventually(lambda: not teams.api.list(WEBHOOK_CONFIGURATIONS, labels=SHARED_LABEL))
         team.wait_for("Disabled")
     finally:
         cli("enable")
@@ -155,6 +156,6 @@ def test_a_namespaces_admin_installs_and_uninstalls_a_chart_with_its_own_gates(
         helm("uninstall", "shop")
 
         assert (shop.members(), owners.view.json("get", "gates")["items"]) == ({}, [])
-        eventually(lambda: not teams.api.list(WEBHOOK_CONFIGURATIONS, labels=names.GATE_LABEL))
+        eventually(lambda: not teams.api.list(WEBHOOK_CONFIGURATIONS, labels=SHARED_LABEL))
     (dump,) = shop.dumps()
     assert shop.orders_in(dump) == 1234

@@ -257,9 +257,9 @@ class Manager:
 
     def _on_configuration(self, old: Json | None, new: Json | None) -> None:
         name = name_of(new or old or {})
-        if policy := configuration.policy_of(name):
+        for policy in {*configuration.policies_in(old), *configuration.policies_in(new)}:
             self._policy_queue.add(policy)
-        elif name in (names.VALIDATION, disable.SWITCH):
+        if name in (names.VALIDATION, disable.SWITCH):
             self._credentials_queue.add("credentials")
         if name == disable.SWITCH:
             log.warning("all gates are lifted" if new else "the gates are being put back")

@@ -1,6 +1,6 @@
 """The cluster's GatePolicies and Gates, watched. Each is compiled again only when it or a template of its changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,11 +9,14 @@ from webhook.kube.client import TIMEOUT, Client
 from webhook.kube.informer import Informer, Listener, whole
 from webhook.kube.resources import GATES, POLICIES, TEMPLATES, Resource
 from webhook.meta.clock import Deadline
+from webhook.meta.digest import digest
 from webhook.meta.objects import Json, dig, find_condition, uid_of
 from webhook.policy.compiled import Policy
 from webhook.policy.teams import TEAMS_OFF, Teams
 from webhook.policy.templates import FindTemplate, no_templates
 from webhook.reporting import metrics
+
+_MARK_DIGITS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,15 @@ def store_policy(
 
 def resource_of(ref: PolicyRef) -> Resource:
     return GATES if ref.namespace else POLICIES
+
+
+def gate_mark(gate: Policy) -> str:
+    """Says in a URL which Gate is meant, and in which form. It has no names, because other teams can see that URL."""
+    return _mark_prefix(gate.ref) + digest(gate.stamp, gate.generation)[:_MARK_DIGITS]
+
+
+def _mark_prefix(gate: PolicyRef) -> str:
+    return f"{digest(str(gate))[:_MARK_DIGITS]}-"
 
 
 def _forget_metrics(old: StoredPolicy | None, new: StoredPolicy | None) -> None:
@@ -163,3 +175,14 @@ class PolicyStore:
         if stored is None or stored.policy.stamp != stamp or stored.policy.generation < generation:
             return self.live(ref, timeout)
         return stored.in_force
+
+    def marked_gate(self, namespace: str, marks: Collection[str], timeout: float) -> Policy | None:
+        """The namespace's Gate among those of a shared webhook, no older than its mark. Raises ApiError."""
+        for stored in self._gates.get(namespace, {}).values():
+            if gate_mark(stored.policy) in marks:
+                return stored.policy
+        deadline = Deadline.after(timeout)
+        for ref in map(PolicyRef.of, self._client.list(GATES, namespace, timeout=timeout)):
+            if any(mark.startswith(_mark_prefix(ref)) for mark in marks):
+                return self.live(ref, deadline.seconds_left)
+        return None

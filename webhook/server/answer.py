@@ -17,6 +17,7 @@ from webhook.meta.objects import Json
 from webhook.meta.text import printable, shorten
 
 MAX_MESSAGE_LENGTH = 8192
+NOTHING_CHANGED = "Nothing has been changed, and it is safe to repeat this command."
 # Past 4,096 characters in all, the API server cuts every warning to 256.
 _MAX_WARNINGS, _MAX_WARNING_LENGTH = 6, 640
 _IMMUTABLE = re.compile(r"(?<=is\s)immutable|immutable(?=\sfield)", re.IGNORECASE)

@@ -15,12 +15,13 @@ from werkzeug.routing import MapAdapter
 from webhook.admission import routes
 from webhook.admission.decision import Verdict
 from webhook.api.reference import PolicyRef
+from webhook.kube.errors import ApiError
 from webhook.kube.resources import RESULTS
-from webhook.meta.objects import kind_of
+from webhook.meta.objects import kind_of, own_namespace
 from webhook.policy.request import Request
 from webhook.reporting import metrics
 from webhook.server import review
-from webhook.server.answer import Answer, encode
+from webhook.server.answer import NOTHING_CHANGED, Answer, encode
 from webhook.server.authors import note_author
 from webhook.server.handler import WebhookCall
 from webhook.server.validation import Validator
@@ -29,6 +30,7 @@ from webhook.server.webhook import WebhookServer
 log = logging.getLogger(__name__)
 
 _MAX_DISCARDED_MIB = 64
+_FIND_WITHIN = 5
 _CANARY = Answer(Verdict.DENY, routes.CANARY_ANSWER)
 _HANGUP = getattr(select, "POLLRDHUP", select.POLLHUP)
 
@@ -77,19 +79,31 @@ def check_caller() -> flask.Response | None:
 
 
 @reviews.post(routes.GATE)
-@reviews.post(routes.NAMESPACED_GATE)
-def gate(policy: str, uid: str, generation: int, namespace: str = "") -> flask.Response:
-    call = _read_call(PolicyRef(policy, namespace), uid, generation)
-    if namespace and kind_of(call.request.target) == RESULTS.group_kind:  # a Gate's canary shares its webhook
-        return _respond(call.request.uid, _CANARY)
-    return _respond(call.request.uid, _server().handler.review(call))
-
-
 @reviews.post(routes.OTHER_VERSION)
+@reviews.post(routes.NAMESPACED_GATE)
 @reviews.post(routes.NAMESPACED_OTHER_VERSION)
-def other_version(*, policy: str, uid: str, generation: int, version: str, namespace: str = "") -> flask.Response:
-    call = _read_call(PolicyRef(policy, namespace), uid, generation)
-    return _respond(call.request.uid, _server().versions.answer(call, version) or _server().handler.review(call))
+def gate(*, policy: str, uid: str, generation: int, namespace: str = "", version: str = "") -> flask.Response:
+    request = _read_review()
+    if namespace and _is_gates_canary(request):
+        return _respond(request.uid, _CANARY)
+    return _respond(request.uid, _answer(request, PolicyRef(policy, namespace), uid, generation, version=version))
+
+
+@reviews.post(routes.SHARED_GATE)
+@reviews.post(routes.SHARED_OTHER_VERSION)
+def shared_gate(marks: str, version: str = "") -> flask.Response:
+    request = _read_review()
+    if _is_gates_canary(request):
+        return _respond(request.uid, _CANARY)
+    namespace = own_namespace(request.target)
+    try:
+        found = _server().policies.marked_gate(namespace, marks.split("/"), min(_FIND_WITHIN, _timeout() / 4))
+    except ApiError as error:
+        message = f"Holdfast cannot read the Gates of namespace {namespace}: {error}. {NOTHING_CHANGED}"
+        return _respond(request.uid, Answer(Verdict.WAIT, message, retry_after=_FIND_WITHIN))
+    if found is None:  # it has been deleted
+        return _respond(request.uid, Answer(Verdict.ADMIT))
+    return _respond(request.uid, _answer(request, found.ref, found.stamp, found.generation, version=version))
 
 
 @reviews.post(routes.DELETE_POLICY)
@@ -183,15 +197,23 @@ def _timeout() -> int:
     return review.timeout_in(flask.request.query_string)
 
 
-def _read_call(policy: PolicyRef, uid: str, generation: int) -> WebhookCall:
-    return WebhookCall(
-        request=_read_review(),
+def _is_gates_canary(request: Request) -> bool:
+    """A Gate's canary shares its webhook."""
+    return kind_of(request.target) == RESULTS.group_kind
+
+
+def _answer(request: Request, policy: PolicyRef, uid: str, generation: int, *, version: str) -> Answer:
+    """`version` is set if the request is not in the version that the policy is registered for."""
+    server = _server()
+    call = WebhookCall(
+        request=request,
         policy=policy,
         policy_uid=uid,
         generation=generation,
         timeout=_timeout(),
         client_gone=_client_gone,
     )
+    return (server.versions.answer(call, version) if version else None) or server.handler.review(call)
 
 
 def _read_review() -> Request:

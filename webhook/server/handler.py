@@ -24,7 +24,7 @@ from webhook.policy.request import Request
 from webhook.policy.store import PolicyStore
 from webhook.policy.waiver_store import WaiverStore
 from webhook.reporting import metrics
-from webhook.server.answer import Answer
+from webhook.server.answer import NOTHING_CHANGED, Answer
 from webhook.server.holds import Holds, gates_key
 from webhook.server.limiter import AT_ONCE, ConcurrencyLimiter, TeamLane
 from webhook.server.pacing import RetrySchedule, held_schedule, unheld_schedule
@@ -44,7 +44,6 @@ _WAIT_FOR_LIMITER = 3
 _BUSY_PAUSE = 5, 15
 # Long enough for `kubectl replace --force` to create the successor, and for the controller to register it.
 _SUCCESSOR_PAUSE = 10
-_NOTHING_CHANGED = "Nothing has been changed, and it is safe to repeat this command."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,7 +125,7 @@ class AdmissionHandler:
                 exists=None if decision.having(Effect.DENIED) else decision.exists,
             )
         except RetryLaterError as error:
-            message = f"policy {call.policy} cannot decide yet: {error}. {_NOTHING_CHANGED}"
+            message = f"policy {call.policy} cannot decide yet: {error}. {NOTHING_CHANGED}"
             decision, answer = Decision(), Answer(Verdict.WAIT, message, retry_after=error.pause if patient else None)
         seconds = self._monotonic() - review.started
         self._reporter.answered(

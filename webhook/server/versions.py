@@ -12,7 +12,7 @@ from webhook.kube.errors import ApiError, KindNotServed, ReadError
 from webhook.meta.clock import Deadline
 from webhook.policy.request import reference
 from webhook.policy.store import PolicyStore
-from webhook.server.answer import Answer
+from webhook.server.answer import NOTHING_CHANGED, Answer
 from webhook.server.handler import WebhookCall
 
 _TIMEOUT = 5.0
@@ -51,5 +51,5 @@ class VersionCheck:
             )
         if policy and policy.actions.strictest_in(target.own_namespace) != "Deny":
             return Answer(Verdict.ADMIT)
-        message = f"policy {call.policy} {problem}. Nothing has been changed, and it is safe to repeat this command."
+        message = f"policy {call.policy} {problem}. {NOTHING_CHANGED}"
         return Answer(Verdict.WAIT, message, retry_after=_RETRY_AFTER)

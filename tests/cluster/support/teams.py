@@ -10,6 +10,8 @@ from tests.cluster.support.manifests import manifest, team_gate
 from tests.cluster.support.waiting import eventually
 from tests.conditions import assert_sound
 from webhook.api import names
+from webhook.controller.policies.configuration import GATE_KEY_PREFIX
+from webhook.controller.policies.gate_entries import SHARED_LABEL
 from webhook.kube.config import connect
 from webhook.kube.errors import ApiError
 from webhook.kube.resources import ACCESS_REVIEWS, GATES, SERVICE_ACCOUNTS, WEBHOOK_CONFIGURATIONS, Resource
@@ -33,7 +35,7 @@ def delete_gates(api, namespace=""):
         with suppress(ApiError):  # it may be going with its Namespace
             api.patch(GATES, *where, {"spec": {"deletionProtection": False}})
         api.delete(GATES, *where)
-    selector = names.GATE_NAMESPACE_LABEL + (namespace and f"={namespace}")
+    selector = GATE_KEY_PREFIX + namespace if namespace else SHARED_LABEL
     api.request("DELETE", WEBHOOK_CONFIGURATIONS.path(), query={"labelSelector": selector})
 
 

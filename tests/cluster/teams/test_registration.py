@@ -8,6 +8,7 @@ from tests.cluster.support.outcomes import denial
 from tests.cluster.support.teams import rule
 from tests.cluster.support.waiting import eventually
 from webhook.api import names
+from webhook.controller.policies.configuration import GATE_KEY_PREFIX
 from webhook.kube.resources import GATES, WEBHOOK_CONFIGURATIONS
 from webhook.policy.teams import MAX_GATES
 
@@ -18,8 +19,8 @@ KEPT = {"names": ["kept"]}
 
 
 def registered(team):
-    found = team.api.list(WEBHOOK_CONFIGURATIONS, labels=f"{names.GATE_NAMESPACE_LABEL}={team.namespace}")
-    return sorted(configuration["metadata"]["labels"][names.GATE_LABEL] for configuration in found)
+    label = GATE_KEY_PREFIX + team.namespace
+    return sorted(each["metadata"]["labels"][label] for each in team.api.list(WEBHOOK_CONFIGURATIONS, labels=label))
 
 
 def attempt(team):
@@ -175,11 +176,10 @@ def test_an_outage_then_holdfast_run_and_then_teams_off(new_team, teams, kubectl
     bystander.admin.apply(config_map(bystander.namespace, "kept"))
     bystander.admin("delete", "configmap", "kept")
     kubectl("delete", "namespace", leaving.namespace)
-    eventually(lambda: registered(leaving) == [])
 
     program = teams.cli.start("run", f"--url=https://127.0.0.1:{free_port()}", "--teams", "--allow-host=metrics.test")
 
-    eventually(lambda: registered(team) == ["gate"] and SHUT in attempt(team))
+    eventually(lambda: registered(team) == ["gate"] and SHUT in attempt(team) and registered(leaving) == [])
     check = NEVER | {
         "metricSource": {"url": f"http://{exporter.address}"},
         "metricQueries": [{"name": "up", "query": "up"}],

@@ -24,13 +24,11 @@ def main(
 ) -> None:
     """Lift every gate at once, whether Holdfast is up or down. The policies stay."""
     from webhook.cli.session import Session
-    from webhook.controller.policies.configuration import policy_of
     from webhook.controller.policies.disable import disable
 
     with talking_to_cluster(FOR_ADMINS):
         session = Session(kubeconfig, context, as_user=as_user, as_groups=as_groups)
-        removed = disable(session.client, until_reinstall=until_reinstall)
-    policies = [str(policy) for policy in map(policy_of, removed) if policy]
+        policies = list(map(str, disable(session.client, until_reinstall=until_reinstall)))
     if output is Format.JSON:
         typer.echo(json.dumps({"disabled": True, "lifted": policies}))
     else:

@@ -9,8 +9,8 @@ from webhook.controller.credentials.secret import OwnSecret
 from webhook.controller.credentials.tokens import TokenRotation
 from webhook.controller.policies import configuration, disable
 from webhook.controller.policies.canary import Availability
-from webhook.controller.policies.configuration import ClientConfig
 from webhook.controller.policies.registration import WebhookConfigurations
+from webhook.controller.policies.webhooks import ClientConfig
 from webhook.controller.settings import ControllerSettings
 from webhook.kube.client import Client
 from webhook.kube.errors import ApiError

@@ -11,6 +11,7 @@ from webhook.api import names
 from webhook.api.conditions import with_condition
 from webhook.api.policy import GatePolicyStatus
 from webhook.api.reference import PolicyRef
+from webhook.controller.policies.configuration import policies_in
 from webhook.kube.client import Client
 from webhook.kube.errors import ApiError
 from webhook.kube.resources import GATES, POLICIES, WEBHOOK_CONFIGURATIONS
@@ -29,8 +30,8 @@ def is_disabled(client: Client) -> bool:
     return client.get(WEBHOOK_CONFIGURATIONS, "", SWITCH) is not None
 
 
-def disable(client: Client, *, until_reinstall: bool = False) -> list[str]:
-    """Returns the configurations that it removed. An uninstall does not shorten an admin's earlier `disable`."""
+def disable(client: Client, *, until_reinstall: bool = False) -> list[PolicyRef]:
+    """Returns the policies that it lifted. An uninstall does not shorten an admin's earlier `disable`."""
     annotations = {_UNTIL_REINSTALL: "true" if until_reinstall else None}
     in_force = _configurations(client)  # once the marker exists, the controller removes them too
     try:
@@ -43,7 +44,8 @@ def disable(client: Client, *, until_reinstall: bool = False) -> list[str]:
             raise
         if not until_reinstall:
             client.patch(WEBHOOK_CONFIGURATIONS, "", SWITCH, {"metadata": {"annotations": annotations}})
-    return sorted({*in_force, *unregister(client, *DISABLED)})
+    removed = [*in_force, *unregister(client, *DISABLED)]
+    return sorted({policy for configuration in removed for policy in policies_in(configuration)})
 
 
 def enable(client: Client) -> bool:
@@ -53,7 +55,7 @@ def enable(client: Client) -> bool:
     return was_disabled
 
 
-def unregister(client: Client, reason: str, message: str) -> list[str]:
+def unregister(client: Client, reason: str, message: str) -> list[Json]:
     removed = _remove_configurations(client)
     for resource in (POLICIES, GATES):
         try:
@@ -63,7 +65,7 @@ def unregister(client: Client, reason: str, message: str) -> list[str]:
             if not error.not_found:
                 log.warning("the gates are lifted, but not every policy's status says so: %s", error)
     # Again, in case a controller was in the middle of a write.
-    return sorted({*removed, *_remove_configurations(client)})
+    return [*removed, *_remove_configurations(client)]
 
 
 def clear_if_outlived(client: Client, marker: Json | None, installed_at: datetime) -> None:
@@ -74,14 +76,14 @@ def clear_if_outlived(client: Client, marker: Json | None, installed_at: datetim
             client.delete(WEBHOOK_CONFIGURATIONS, "", SWITCH, {"uid": uid_of(marker)})
 
 
-def _configurations(client: Client) -> list[str]:
-    return list(map(name_of, client.list(WEBHOOK_CONFIGURATIONS, labels=f"{names.MANAGED_BY_LABEL}={names.MANAGER}")))
+def _configurations(client: Client) -> list[Json]:
+    return client.list(WEBHOOK_CONFIGURATIONS, labels=f"{names.MANAGED_BY_LABEL}={names.MANAGER}")
 
 
-def _remove_configurations(client: Client) -> list[str]:
+def _remove_configurations(client: Client) -> list[Json]:
     found = _configurations(client)
-    for name in found:
-        client.delete(WEBHOOK_CONFIGURATIONS, "", name)
+    for configuration in found:
+        client.delete(WEBHOOK_CONFIGURATIONS, "", name_of(configuration))
     return found
 
 

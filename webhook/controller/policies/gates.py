@@ -1,21 +1,20 @@
-"""What only a Gate needs before it is registered: room, an owner, and its account's rights."""
+"""What only a Gate needs before it is registered: room, and its account's rights."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from webhook.api import names
 from webhook.api.reference import PolicyRef
-from webhook.controller.policies import configuration
+from webhook.controller.policies.gate_configurations import GateConfigurations
 from webhook.controller.policies.kinds import DiscoveredKind
 from webhook.controller.policies.pacing import spread
 from webhook.controller.policies.readiness import Readiness
-from webhook.controller.policies.registration import WebhookConfigurations
 from webhook.kube.access import account_info, may
 from webhook.kube.account import account_may_not
 from webhook.kube.client import Client
-from webhook.kube.resources import NAMESPACES, Resource
+from webhook.kube.resources import Resource
 from webhook.meta.clock import Deadline
-from webhook.meta.objects import GroupKind, Json, name_of
+from webhook.meta.objects import GroupKind
 from webhook.policy.compiled import Policy
 from webhook.policy.teams import MAX_GATES
 
@@ -29,7 +28,6 @@ _ASK_EVERY, _ASK_WHILE_REFUSED = 20.0, 2.0
 @dataclass(slots=True)
 class _Known:
     policy: Policy
-    namespace: Json
     may_get: dict[Resource, bool] = field(default_factory=dict)
     expiry: Deadline = field(default_factory=lambda: Deadline.after(0))
 
@@ -37,41 +35,29 @@ class _Known:
 class GateLimits:
     """All the Gates of one namespace must be reconciled by one thread, or two could take the last place."""
 
-    def __init__(self, client: Client, configurations: WebhookConfigurations) -> None:
+    def __init__(self, client: Client, configurations: GateConfigurations) -> None:
         self._client = client
         self._configurations = configurations
         self._known: dict[PolicyRef, _Known] = {}
 
     def has_room(self, ref: PolicyRef) -> bool:
         """The webhook refuses one too many, but cannot see two that are written at once. Those in force stay so."""
-        informer = self._configurations.informer
-        if informer.get(configuration.configuration_name(ref)):
-            return True
-        registered = (configuration.policy_of(name_of(found)) for found in informer.values())
-        return sum(other.namespace == ref.namespace for other in registered if other) < MAX_GATES
-
-    def namespace(self, policy: Policy) -> Json | None:
-        """Its Namespace, or None if that has gone. Raises ApiError."""
-        known = self._known.get(policy.ref)
-        if known is None or known.policy is not policy:
-            if (namespace := self._client.get(NAMESPACES, "", policy.ref.namespace)) is None:
-                return None
-            known = self._known[policy.ref] = _Known(policy, namespace)
-        return known.namespace
+        registered = self._configurations.registered_in(ref.namespace)
+        return ref in registered or len(registered) < MAX_GATES
 
     def allowed(
-        self, policy: Policy, kinds: Mapping[GroupKind, DiscoveredKind]
+        self, policy: Policy, kinds: Mapping[GroupKind, DiscoveredKind], registered: Mapping[GroupKind, str]
     ) -> tuple[dict[GroupKind, DiscoveredKind], Readiness | None]:
-        """The kinds to register, and what keeps it from being Ready. Call `namespace` first. Raises ApiError.
+        """The kinds to register, and what keeps it from being Ready. Raises ApiError.
 
         A kind whose right is taken away stays registered, and the webhook then refuses it unseen. Otherwise deleting
         a RoleBinding by mistake would open the gate.
         """
-        known, home = self._known[policy.ref], policy.ref.namespace
+        known, home = self._known.get(policy.ref), policy.ref.namespace
+        if known is None or known.policy is not policy:
+            known = self._known[policy.ref] = _Known(policy)
         if expired := known.expiry.passed:
             known.may_get.clear()
-        live = self._configurations.informer.get(configuration.configuration_name(policy.ref))
-        registered = configuration.registered_plurals(live)
         allowed, unfit, missing = {}, [], {}
         for kind, found in kinds.items():
             resource = Resource(kind[0], found.version, found.plural, kind[1])

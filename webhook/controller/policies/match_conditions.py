@@ -36,23 +36,19 @@ def for_objects(policy: Policy) -> list[Json]:
     return _named(_for_objects(policy))
 
 
-def for_gate(policy: Policy) -> list[Json]:
-    """An objectSelector would apply to the Gate's Namespace and its canary too, so it is written here instead."""
-    for_object = list(_for_objects(policy).values())
-    if selector := policy.scope.object_selector:
-        for_object.append(_any([_selected(side, selector) for side in ("object", "oldObject")]))
-    gated = f"{_is_kind(NAMESPACE)} ? {_all(_common(policy).values())} : {_all(for_object)}"
-    return _named({"is-gated": f"{_is_kind(RESULTS.group_kind)} || ({gated})"})
-
-
-def for_gate_canary(label: str) -> list[Json]:
-    is_canary = _selected("object", (equal(names.CANARY_LABEL, label),))
-    return _named({"is-not-a-real-result": f"!({_is_kind(RESULTS.group_kind)}) || {is_canary}"})
-
-
 def for_other_versions(policy: Policy, version: str) -> list[Json]:
-    other = f"{_TO_MAIN_RESOURCE} && request.kind.version != {_quote(version)}"
-    return _named({"is-another-version": other} | _for_objects(policy))
+    return _named({"is-another-version": _in_another_version(version)} | _for_objects(policy))
+
+
+def for_gate(policy: Policy, *, canary: str) -> str:
+    """One webhook takes a Gate's objects, its Namespace and its canary, which is a GateResult with that label."""
+    is_canary = _selected("object", (equal(names.CANARY_LABEL, canary),))
+    gated = f"{_is_kind(NAMESPACE)} ? {_all(_common(policy).values())} : {_for_gates_objects(policy)}"
+    return _if_at_home(policy, f"{_is_kind(RESULTS.group_kind)} ? {is_canary} : ({gated})")
+
+
+def for_gate_in_other_versions(policy: Policy, version: str) -> str:
+    return _if_at_home(policy, f"{_in_another_version(version)} && {_for_gates_objects(policy)}")
 
 
 def for_namespaces(policy: Policy) -> list[Json]:
@@ -95,6 +91,24 @@ def for_policy_deletes(*, protected: bool) -> list[Json]:
 
 def for_policy_definition() -> list[Json]:
     return _named({"is-named": f"{_NAME} == {_quote(str(POLICIES))}", "is-not-terminating": _NOT_TERMINATING})
+
+
+def _if_at_home(gate: Policy, expression: str) -> str:
+    """True in any other namespace, because a webhook is called only if all its Gates' conditions hold."""
+    namespace = f"({_is_kind(NAMESPACE)} ? oldObject.metadata.name : request.namespace)"
+    return f"{namespace} != {_quote(gate.ref.namespace)} || ({expression})"
+
+
+def _for_gates_objects(gate: Policy) -> str:
+    """An objectSelector would apply to all that the webhook takes, so it is written here instead."""
+    conditions = list(_for_objects(gate).values())
+    if selector := gate.scope.object_selector:
+        conditions.append(_any([_selected(side, selector) for side in ("object", "oldObject")]))
+    return _all(conditions)
+
+
+def _in_another_version(version: str) -> str:
+    return f"{_TO_MAIN_RESOURCE} && request.kind.version != {_quote(version)}"
 
 
 def _for_objects(policy: Policy) -> dict[str, str]:

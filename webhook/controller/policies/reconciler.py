@@ -14,22 +14,28 @@ from webhook.controller.credentials.tokens import without_tokens
 from webhook.controller.deploys.reconciler import DeployReconciler
 from webhook.controller.policies import canary, configuration, disable
 from webhook.controller.policies.failures import RecentFailures
+from webhook.controller.policies.gate_configurations import GateConfigurations
+from webhook.controller.policies.gate_entries import entry_for
 from webhook.controller.policies.gates import TEAMS_DISABLED, TOO_MANY, GateLimits
 from webhook.controller.policies.kinds import DiscoveredKind, DiscoveredKinds
 from webhook.controller.policies.preflight import Preflight
 from webhook.controller.policies.readiness import Readiness
 from webhook.controller.policies.registration import ContestedError, WebhookConfigurations
+from webhook.controller.policies.rules import Kinds
+from webhook.controller.policies.webhooks import ClientConfig
 from webhook.kube.bucket import Bucket
 from webhook.kube.client import Client
 from webhook.kube.errors import ApiError
-from webhook.meta.clock import Clock
-from webhook.meta.objects import GroupKind, dig
+from webhook.meta.clock import Clock, Deadline
+from webhook.meta.objects import GroupKind, Json, dig, name_of
 from webhook.policy.compiled import Policy
 from webhook.policy.store import PolicyStore, StoredPolicy, resource_of
 
 _RETRY_AFTER = 1.0
 # A new token or leader wakes every Gate, and hundreds of canaries at once would time out.
 _GATES_AT_ONCE = 4
+# In an upgrade, the webhook's old replicas do not know the route that Gates share. They have gone by then.
+_SHARE_AFTER = 300.0
 _ENFORCED = "Enforced"
 _ENFORCED_MESSAGE = "The API server calls the webhook for this generation, and the webhook answers."
 
@@ -57,7 +63,9 @@ class PolicyReconciler:
         self._preflight = preflight
         self._failures = failures
         self._clock = clock
-        self._gates = GateLimits(client, configurations)
+        self._shared = GateConfigurations(configurations)
+        self._share_after = Deadline.after(_SHARE_AFTER)
+        self._gates = GateLimits(client, self._shared)
         self._gate_slots = threading.Semaphore(_GATES_AT_ONCE)
         self._proved: dict[PolicyRef, str] = {}
         self._routine_writes: dict[PolicyRef, Bucket] = defaultdict(lambda: Bucket(burst=3, interval=5))
@@ -67,8 +75,12 @@ class PolicyReconciler:
         if stored is None or stored.in_force is None:
             with slot:
                 self._forget(ref)
+                if not self._unregister(ref):
+                    return _RETRY_AFTER
                 return self._write_status(stored, TEAMS_DISABLED) if stored and not stored.terminating else None
         watching = self._deploys.follow(stored)
+        if self._stays_as_registered(stored):
+            return self._share_after.seconds_left + _RETRY_AFTER if watching else _RETRY_AFTER
         with slot:
             readiness = self._register(stored.policy)
             throttled = readiness and self._write_status(stored, readiness)
@@ -76,9 +88,25 @@ class PolicyReconciler:
             return throttled or _RETRY_AFTER
         return self._gates.next_look(ref) if ref.namespace and not self._credentials.disabled else None
 
+    def _stays_as_registered(self, stored: StoredPolicy) -> bool:
+        """Whether it is a Gate that an earlier release has put in force, and that need not be moved yet."""
+        ref = stored.policy.ref
+        if not ref.namespace or self._share_after.passed or self._credentials.disabled:
+            return False
+        return stored.is_ready and self._shared.has_own_configuration(ref)
+
+    def _unregister(self, ref: PolicyRef) -> bool:
+        """Whether that is done."""
+        if not ref.namespace:
+            # The garbage collector would remove it too, but can take many seconds to learn of a new kind.
+            self._configurations.remove(configuration.configuration_name(ref))
+        elif self._credentials.disabled:
+            self._shared.remove_whole(ref)
+        else:
+            return self._shared.leave(ref, self._credentials.client_config)
+        return True
+
     def _forget(self, ref: PolicyRef) -> None:
-        # The garbage collector would remove a GatePolicy's too, but can take many seconds to learn of a new kind.
-        self._configurations.remove(configuration.configuration_name(ref))
         self._deploys.forget(ref)
         self._kinds.forget(ref)
         self._failures.keep_only({stored.policy.uid for stored in self._policies.values()})
@@ -91,25 +119,22 @@ class PolicyReconciler:
         proved = self._proved.pop(policy.ref, None)
         client_config, availability = self._credentials.client_config, self._credentials.availability
         if self._credentials.disabled:
-            self._configurations.remove(configuration.configuration_name(policy.ref))
+            self._unregister(policy.ref)
             return Readiness(*disable.DISABLED)
         if client_config is None:
             problem = self._credentials.problem
             return Readiness("NoCertificate", problem) if problem else None
         if (served := self._kinds.follow(policy)) is None:
             return None
-        kinds, incomplete = self._with_known_plurals(policy, served)
-        namespace = None
+        registered = self._registered_plurals(policy.ref)
+        kinds, incomplete = _with_known_plurals(policy, served, registered)
         if policy.ref.namespace:
             if not self._gates.has_room(policy.ref):
                 return TOO_MANY
-            if (namespace := self._gates.namespace(policy)) is None:
-                return None
-            kinds, refused = self._gates.allowed(policy, kinds)
+            kinds, refused = self._gates.allowed(policy, kinds, registered)
             incomplete = refused or incomplete
-        wanted, label = configuration.for_policy(policy, kinds, client_config, namespace)
         try:
-            repaired = self._configurations.ensure(wanted)
+            wanted, label, repaired = self._ensure(policy, kinds, client_config)
             if policy.problems:
                 reason = "DoesNotCompile" if policy.errors else "TemplateMissing"
                 return Readiness(reason, f"Its gate is shut until this is mended: {policy.problems[0]}")
@@ -122,6 +147,7 @@ class PolicyReconciler:
         except ContestedError as error:
             return Readiness("ConfigurationContested", str(error), retry=True)
         except canary.NotCalledError as error:
+            self._configurations.rewrite(name_of(wanted))
             return Readiness("NotInEffect", self._configurations.narrowing(wanted) or str(error), retry=True)
         except canary.NoAnswerError as error:
             availability.doubt()
@@ -138,25 +164,21 @@ class PolicyReconciler:
         )
         return Readiness(_ENFORCED, f"{message} But {narrowing}." if narrowing else message, fault=narrowing)
 
-    def _with_known_plurals(
-        self, policy: Policy, served: Mapping[GroupKind, DiscoveredKind]
-    ) -> tuple[dict[GroupKind, DiscoveredKind], Readiness | None]:
-        """The kinds that can be registered, and what keeps the policy from being Ready.
+    def _registered_plurals(self, ref: PolicyRef) -> dict[GroupKind, str]:
+        if ref.namespace:
+            return self._shared.plurals(ref)
+        return configuration.registered_plurals(
+            self._configurations.informer.get(configuration.configuration_name(ref))
+        )
 
-        A kind that was ever registered stays so, or its gate would be open for a moment when its CRD comes back.
-        """
-        live = self._configurations.informer.get(configuration.configuration_name(policy.ref))
-        plurals = configuration.registered_plurals(live)
-        plurals |= {(entry.group, entry.kind): entry.resource for entry in policy.scope.resources if entry.resource}
-        kinds, unserved = {}, None
-        for kind, found in served.items():
-            if found.plural and found.problem:
-                unserved = Readiness("VersionNotServed", f"Its gate is shut, because {found.problem}")
-            if found.plural or kind in plurals:
-                kinds[kind] = replace(found, plural=found.plural or plurals[kind])
-            else:
-                unserved = Readiness("KindNotServed", found.problem)
-        return kinds, unserved
+    def _ensure(self, policy: Policy, kinds: Kinds, client: ClientConfig) -> tuple[Json, str, bool]:
+        """The policy's configuration, the label of its canary, and whether it had to be put back."""
+        if policy.ref.namespace:
+            entry, label = entry_for(policy, kinds)
+            wanted, repaired = self._shared.join(entry, client)
+            return wanted, label, repaired
+        wanted, label = configuration.for_policy(policy, kinds, client)
+        return wanted, label, self._configurations.ensure(wanted)
 
     def _write_status(self, stored: StoredPolicy, readiness: Readiness) -> float | None:
         """Returns the seconds to wait, if a write had to be put off."""
@@ -186,6 +208,26 @@ class PolicyReconciler:
             if not error.object_missing:
                 raise
         return None
+
+
+def _with_known_plurals(
+    policy: Policy, served: Kinds, registered: Mapping[GroupKind, str]
+) -> tuple[dict[GroupKind, DiscoveredKind], Readiness | None]:
+    """The kinds that can be registered, and what keeps the policy from being Ready.
+
+    A kind that was ever registered stays so, or its gate would be open for a moment when its CRD comes back.
+    """
+    named = {(entry.group, entry.kind): entry.resource for entry in policy.scope.resources if entry.resource}
+    plurals = {**registered, **named}
+    kinds, unserved = {}, None
+    for kind, found in served.items():
+        if found.plural and found.problem:
+            unserved = Readiness("VersionNotServed", f"Its gate is shut, because {found.problem}")
+        if found.plural or kind in plurals:
+            kinds[kind] = replace(found, plural=found.plural or plurals[kind])
+        else:
+            unserved = Readiness("KindNotServed", found.problem)
+    return kinds, unserved
 
 
 def _headline(status: GatePolicyStatus) -> object:

@@ -3,12 +3,13 @@
 import base64
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import orjson
 
 from webhook.api import names
-from webhook.controller.policies.configuration import AKS_OPT_OUT
+from webhook.controller.policies.configuration import GATE_KEY_PREFIX
+from webhook.controller.policies.webhooks import AKS_OPT_OUT
 from webhook.kube.bucket import Bucket
 from webhook.kube.client import Client
 from webhook.kube.informer import Informer, whole
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 _OWN_TERMS = f"{names.GROUP}/namespace-terms"
 _DIGEST = f"{names.GROUP}/digest"
 _CONFIRMED = f"{names.GROUP}/confirmed"
+_REWRITTEN = f"{names.GROUP}/rewritten"
 
 
 class ContestedError(Exception):
@@ -30,7 +32,7 @@ class ContestedError(Exception):
 class WebhookConfigurations:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._repairs: dict[str, Bucket] = defaultdict(lambda: Bucket(burst=5, interval=10))
+        self._repairs: dict[object, Bucket] = defaultdict(lambda: Bucket(burst=5, interval=10))
         self.informer = Informer(client, WEBHOOK_CONFIGURATIONS, whole)
 
     def published_bundles(self) -> set[bytes]:
@@ -44,20 +46,20 @@ class WebhookConfigurations:
         return all(token in path for path in paths)
 
     def confirm(self, token: str) -> bool:
-        """Writes each configuration once more for this token. Whether all had been already. Raises ApiError.
+        """Writes each configuration once more for this token. Whether all had been already. Raises ApiError."""
+        written = [self._write_again(each, _CONFIRMED, digest(token)[:12]) for each in self._own()]
+        return not any(written)
 
-        An API server that is loading the configurations when one changes can keep its old form until it changes again.
-        https://github.com/kubernetes/apiserver/blob/release-1.34/pkg/admission/configuration/validating_webhook_manager.go
+    def rewrite(self, name: str) -> None:
+        """For a configuration that the API server does not use. Once for each form of it. Raises ApiError."""
+        if live := self.informer.get(name):
+            self._write_again(live, _REWRITTEN, _annotations(live).get(_DIGEST, "")[:12])
+
+    def ensure(self, wanted: Json, *, on_behalf_of: object = None) -> bool:
+        """Whether the gate was missing or tampered with, and so needs proving again. Raises ContestedError.
+
+        Repairs are counted for the configuration, or for the one of its policies that `on_behalf_of` names.
         """
-        mark = digest(token)[:12]
-        unconfirmed = [each for each in self._own() if _annotations(each).get(_CONFIRMED) != mark]
-        for configuration in unconfirmed:
-            metadata = configuration["metadata"] | {"annotations": _annotations(configuration) | {_CONFIRMED: mark}}
-            self.informer.remember(self._client.replace(WEBHOOK_CONFIGURATIONS, configuration | {"metadata": metadata}))
-        return not unconfirmed
-
-    def ensure(self, wanted: Json) -> bool:
-        """Whether the gate was missing or tampered with, and so needs proving again. Raises ContestedError."""
         name = name_of(wanted)
         live = self.informer.get(name)
         merged = _merge(wanted, live)
@@ -65,7 +67,7 @@ class WebhookConfigurations:
         if live and not altered and _same_metadata(merged, live):
             return False
         drifted = live is None or _annotations(live).get(_DIGEST) == _annotations(merged)[_DIGEST]
-        if drifted and not self._repairs[name].take():
+        if drifted and not self._repairs[on_behalf_of or name].take():
             problem = f"something else keeps changing or deleting ValidatingWebhookConfiguration {name}"
             raise ContestedError(f"{problem}: its {altered} are not as written" if altered else problem)
         write = self._client.create if live is None else self._client.replace
@@ -93,10 +95,25 @@ class WebhookConfigurations:
             f"something else added that to the namespaceSelector in ValidatingWebhookConfiguration {name_of(wanted)}"
         )
 
+    def forget_repairs(self, key: object) -> None:
+        self._repairs.pop(key, None)
+
     def remove(self, name: str) -> None:
-        self._repairs.pop(name, None)
+        self.forget_repairs(name)
         if live := self.informer.get(name):
             self._client.delete(WEBHOOK_CONFIGURATIONS, "", name, {"uid": uid_of(live)})
+
+    def _write_again(self, configuration: Json, annotation: str, mark: str) -> bool:
+        """Unless it has that mark. Whether it was written.
+
+        An API server that is loading the configurations when one changes can keep its old form until it changes again.
+        https://github.com/kubernetes/apiserver/blob/release-1.34/pkg/admission/configuration/validating_webhook_manager.go
+        """
+        if _annotations(configuration).get(annotation) == mark:
+            return False
+        metadata = configuration["metadata"] | {"annotations": _annotations(configuration) | {annotation: mark}}
+        self.informer.remember(self._client.replace(WEBHOOK_CONFIGURATIONS, configuration | {"metadata": metadata}))
+        return True
 
     def _own(self) -> list[Json]:
         return [each for each in self.informer.values() if labels_of(each).get(names.MANAGED_BY_LABEL) == names.MANAGER]
@@ -116,9 +133,13 @@ def _merge(wanted: Json, live: Json | None) -> Json:
         webhooks.append(webhook | {"namespaceSelector": {"matchExpressions": terms} if terms else {}})
     annotations = {_OWN_TERMS: " ".join(sorted(_fingerprints(wanted))), _DIGEST: digest(wanted)}
     metadata = dig(live, "metadata", default={}) | wanted["metadata"]
-    metadata["labels"] = labels_of(live or {}) | labels_of(wanted)
-    metadata["annotations"] = _annotations(live) | _annotations(wanted) | annotations
+    metadata["labels"] = _without_gates(labels_of(live or {})) | labels_of(wanted)
+    metadata["annotations"] = _without_gates(_annotations(live)) | _annotations(wanted) | annotations
     return {"metadata": metadata, "webhooks": webhooks}
+
+
+def _without_gates(keys: Mapping[str, str]) -> dict[str, str]:
+    return {key: value for key, value in keys.items() if not key.startswith(GATE_KEY_PREFIX)}
 
 
 def _foreign_terms(wanted: Json, live: Json | None) -> dict[str, list[Json]]:

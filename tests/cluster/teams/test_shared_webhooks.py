@@ -1,0 +1,131 @@
+"""Gates of several teams in one webhook configuration."""
+
+import json
+
+from tests.cluster.support.manifests import CONFIG_MAP, NEVER, config_map, team_gate
+from tests.cluster.support.reviews import token_of
+from tests.cluster.support.waiting import eventually
+from webhook.admission import routes
+from webhook.api import names
+from webhook.controller.policies.configuration import GATE_KEY_PREFIX, configuration_name
+from webhook.controller.policies.gate_entries import SHARED_LABEL
+from webhook.kube.resources import GATES, WEBHOOK_CONFIGURATIONS
+
+SHUT = "the gate is shut"
+DOWN = "failed calling webhook"
+
+
+def configurations(team):
+    return team.api.list(WEBHOOK_CONFIGURATIONS, labels=GATE_KEY_PREFIX + team.namespace)
+
+
+def names_of(team):
+    return [each["metadata"]["name"] for each in configurations(team)]
+
+
+def attempt(team, name="probe"):
+    return team.admin.apply(config_map(team.namespace, name), "--dry-run=server", check=False).stderr
+
+
+def test_each_gate_gets_only_its_own_requests_and_leaves_without_a_trace(new_team, teams):
+    shop, blog, bystander = new_team(), new_team(), new_team()
+    shop.gate(CONFIG_MAP, name="orders", match={"names": ["orders"]}, preDeployChecks=[NEVER])
+    blog.gate(CONFIG_MAP, name="posts", match={"names": ["posts"]}, preDeployChecks=[NEVER])
+    (shared,) = names_of(shop)
+    assert names_of(blog) == [shared]
+    blog.gate(CONFIG_MAP, name="advice", action="Warn", preDeployChecks=[NEVER])
+
+    assert f"policy {shop.namespace}/orders" in attempt(shop, "orders")
+    assert attempt(shop, "posts") == attempt(bystander, "orders") == ""
+    assert f"policy {blog.namespace}/posts" in attempt(blog, "posts")
+    assert attempt(blog, "orders").count("Warning:") == 1
+
+    blog.admin("delete", "gate", "advice")
+    eventually(lambda: names_of(blog) == [shared])
+    teams.webhook.stop()
+
+    eventually(lambda: attempt(shop, "posts") == attempt(blog, "orders") == attempt(bystander, "orders") == "")
+    refused = attempt(shop, "orders")
+    assert DOWN in refused
+    assert blog.namespace not in refused
+    assert "posts" not in refused
+
+    blog.admin("delete", "gate", "posts")
+
+    eventually(lambda: attempt(blog, "posts") == "")
+    assert DOWN in attempt(shop, "orders")
+    assert blog.namespace not in json.dumps([each["webhooks"] for each in configurations(shop)])
+    assert configurations(blog) == []
+
+    shop.admin("delete", "gate", "orders")
+
+    eventually(lambda: not teams.api.list(WEBHOOK_CONFIGURATIONS, labels=SHARED_LABEL))
+
+
+def test_a_gate_is_repaired_moved_and_restarted_beside_another(new_team, teams, kubectl):
+    shop, blog = both = new_team(), new_team()
+    for team in both:
+        team.gate(CONFIG_MAP, preDeployChecks=[NEVER])
+    (shared,) = names_of(shop)
+    target = f"validatingwebhookconfiguration/{shared}"
+    never = [{"op": "replace", "path": "/webhooks/0/matchConditions/0/expression", "value": "false"}]
+
+    for tampering in (
+        ("delete", target),
+        ("patch", target, "--type=json", "-p", json.dumps(never)),
+        ("annotate", target, "--overwrite", f"{GATE_KEY_PREFIX}{shop.namespace}=spoilt"),
+        ("label", target, *(f"{GATE_KEY_PREFIX}{team.namespace}-" for team in both)),
+    ):
+        kubectl(*tampering)
+        eventually(lambda: names_of(shop) == names_of(blog) == [shared] and "spoilt" not in str(configurations(shop)))
+        eventually(lambda: all(SHUT in attempt(team) for team in both))
+
+    shop.gate(CONFIG_MAP, {"kind": "Service"}, preDeployChecks=[NEVER])
+
+    assert names_of(blog) == [shared] != names_of(shop)
+    assert len(names_of(shop)) == 1
+    assert all(SHUT in attempt(team) for team in both)
+
+    flags = teams.controller.flags
+    teams.controller.stop()
+    # Without the controller, the configuration has the Gate's earlier form, and the webhook judges by the new one.
+    blog.admin.apply(team_gate(blog.namespace, "gate", CONFIG_MAP, action="Warn", preDeployChecks=[NEVER]))
+    shop.admin("delete", "gate", "gate")
+
+    eventually(lambda: attempt(blog).startswith("Warning:") and attempt(shop) == "")
+
+    teams.ensure_running(*flags)
+
+    blog.wait_for("Enforced")
+    eventually(lambda: configurations(shop) == [])
+
+
+def test_a_gate_that_an_earlier_release_registered_stays_in_force_and_moves_when_it_changes(team, teams):
+    ref = team.gate(CONFIG_MAP, preDeployChecks=[NEVER])
+    metadata = team.api.get(GATES, team.namespace, "gate")["metadata"]
+    ((webhook,),) = (each["webhooks"] for each in configurations(team))
+    flags = teams.controller.flags
+    teams.controller.kill()
+    about = {"namespace": team.namespace, "policy": "gate", "uid": metadata["uid"], "generation": 1}
+    webhook["clientConfig"]["url"] = teams.url + routes.path(routes.NAMESPACED_GATE, token=token_of(teams), **about)
+    labels = {
+        names.MANAGED_BY_LABEL: names.MANAGER,
+        names.GATE_LABEL: "gate",
+        names.GATE_NAMESPACE_LABEL: team.namespace,
+    }
+    own = configuration_name(ref)
+    team.api.create(WEBHOOK_CONFIGURATIONS, {"metadata": {"name": own, "labels": labels}, "webhooks": [webhook]})
+    team.api.delete(WEBHOOK_CONFIGURATIONS, "", *names_of(team))
+
+    teams.ensure_running(*flags)
+
+    # A team's Gates are reconciled in turn, so the first has had its turn once this one is Ready.
+    team.gate({"kind": "Service"}, name="later", preDeployChecks=[NEVER])
+    assert len(names_of(team)) == 1
+    assert SHUT in attempt(team)
+
+    team.gate(CONFIG_MAP, validFor="1h", preDeployChecks=[NEVER])
+
+    assert team.api.get(WEBHOOK_CONFIGURATIONS, "", own) is None
+    assert len(names_of(team)) == 2
+    assert SHUT in attempt(team)
