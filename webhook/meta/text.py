@@ -23,5 +23,7 @@ def shorten(text: str, length: int) -> str:
     text = printable(text)
     if len(text) <= length:
         return text
+    if length <= len(_GAP):
+        return text[:length]
     head = (length - len(_GAP)) // 2
     return text[:head] + _GAP + text[head + len(_GAP) - length :]
