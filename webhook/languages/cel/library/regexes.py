@@ -3,12 +3,9 @@
 import itertools
 import math
 from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any
-
-import re2  # type: ignore[import-untyped, unused-ignore]
 
 from webhook.languages.cel.library.function import Function
+from webhook.languages.regex import compile_regex
 
 
 def functions() -> Iterator[Function]:
@@ -20,7 +17,7 @@ def functions() -> Iterator[Function]:
 def instructions(pattern: str) -> float:
     """The size of the compiled pattern. A search costs at most this much for each byte."""
     try:
-        return int(_compile(pattern).programsize)
+        return int(compile_regex(pattern).programsize)
     except ValueError:
         return math.inf
 
@@ -33,20 +30,8 @@ def _matches(text: str, pattern: str) -> Iterator[str]:
     if "\0" in text:  # the evaluator would cut a match short there
         raise ValueError("this text cannot be searched")
     previous_end = -1
-    for match in _compile(pattern).finditer(text):
+    for match in compile_regex(pattern).finditer(text):
         start, end = match.span()
         if start < end or start != previous_end:  # Go skips an empty match that touches the one before it
             yield match[0]
         previous_end = end
-
-
-@lru_cache(maxsize=16)
-def _compile(pattern: str) -> Any:
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error:
-        raise ValueError("invalid regular expression") from None
-    finally:
-        re2.purge()  # its own cache holds 128 patterns, of up to 8 MiB each

@@ -1,29 +1,22 @@
-"""sprig's regular expressions, on RE2: Go's syntax, and linear time. A bad pattern gives nil and a message."""
+"""sprig's regular expressions. A bad pattern gives nil and a message."""
 
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-import re2  # type: ignore[import-untyped, unused-ignore]
+from webhook.languages.regex import PatternError, compile_regex
 
 from .values import Functions, ReturnedError, reserve
 
 _REFERENCE = re.compile(rb"\$(?:(\$)|\{(\w+)\}|(\w+))")
 
 
-@lru_cache(maxsize=16)
 def _compile(pattern: bytes) -> Any:
-    options = re2.Options()
-    options.log_errors = False
     try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        problem = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
-        raise ReturnedError(f"invalid regular expression: {problem.partition(':')[0]}") from None
-    finally:
-        re2.purge()  # its own cache holds 128 patterns, of up to 8 MiB each
+        return compile_regex(pattern)
+    except PatternError as error:
+        raise ReturnedError(f"{error}: {error.problem}") from None
 
 
 def _matches(pattern: bytes, text: bytes, limit: int = -1) -> Iterator[Any]:
