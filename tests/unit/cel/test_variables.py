@@ -13,12 +13,12 @@ NOW = datetime(2026, 1, 1, tzinfo=UTC)
 VALUES = {"target": {"spec": {"replicas": 3, "paused": False}, "variables": {"a": 7}}, "now": NOW}
 
 
-def site_with(**expressions):
+def location_with(**expressions):
     return with_variables(Location(), [Variable(name=name, expression=source) for name, source in expressions.items()])
 
 
 def scope_with(**expressions):
-    location = site_with(**expressions)
+    location = location_with(**expressions)
     assert not location.problems
     return location.scope
 
@@ -94,7 +94,9 @@ def test_a_bad_reference_is_refused(source, message, line):
 
 
 def test_a_bad_variable_is_reported_once_and_at_its_own_field():
-    location = site_with(early="variables.late", late="resource.spec", own="variables.own", reader="variables.late.a")
+    location = location_with(
+        early="variables.late", late="resource.spec", own="variables.own", reader="variables.late.a"
+    )
     assert [problem.field for problem in location.problems] == [f"variables[{n}].expression" for n in range(3)]
 
 
@@ -110,7 +112,7 @@ def test_a_variable_cannot_bring_in_a_name_that_its_reader_lacks():
 
 def test_the_limit_on_a_chain_of_variables_is_stated():
     chain = {"v0": "0"} | {f"v{n}": f"variables.v{n - 1} + 1" for n in range(1, 40)}
-    location = site_with(**chain)
+    location = location_with(**chain)
     assert Expression("variables.v25", location.scope).evaluate({}) == 25
     assert "variables that it reads adds one" in location.problems[0].message
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.unit.cel.test_variables import scope_with, site_with
+from tests.unit.cel.test_variables import location_with, scope_with
 from webhook.languages.cel import Expression, Template, TreeTemplate
 
 
@@ -44,7 +44,7 @@ def test_sound_expressions_get_no_warning(source):
 
 
 def test_a_warning_is_given_once_at_the_field_and_line_that_cause_it():
-    location = site_with(uid="request.uid")
+    location = location_with(uid="request.uid")
     tree = {"env": ["$[[ variables.uid ]]\n$[[ request.options ]]"]}
     location.at("pod").compile(TreeTemplate, tree, location.scope, lambda _: Template)
     places = [(warning.field, warning.line) for warning in location.warnings]

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
+from webhook.languages.cel.scope import ALL
 from webhook.languages.errors import CompileError, EvaluationError
 
 OWN_ERROR = "holdfast: "
@@ -67,8 +68,8 @@ _FREE_OF_DATA = re.compile(
 )
 
 
-def compile_error(raw: str, source: str, available: Collection[str], known: Collection[str]) -> CompileError:
-    """`available` are the variables of this place, and `known` those of any place."""
+def compile_error(raw: str, source: str, available: Collection[str]) -> CompileError:
+    """`available` are the names that `source` may read."""
     if "recursion limit" in raw:
         return CompileError(TOO_DEEP)
     located = _LOCATED.search(raw)
@@ -78,7 +79,7 @@ def compile_error(raw: str, source: str, available: Collection[str], known: Coll
     if message.endswith("unexpected character"):
         return CompileError(_unexpected(source.split("\n")[line - 1][int(located[2]) - 1]), line)
     if undeclared := _UNDECLARED.match(message):
-        return CompileError(_undeclared(undeclared[1][:_MAX_QUOTED], available, known), line)
+        return CompileError(_undeclared(undeclared[1][:_MAX_QUOTED], available), line)
     if overload := _NO_DECLARED_OVERLOAD.match(message):
         return CompileError(_cannot_apply(overload[1], overload[2]), line)
     return CompileError(_STATUS.sub("", message).replace("Syntax error", "syntax error")[:_MAX_QUOTED], line)
@@ -98,10 +99,10 @@ def _cannot_apply(function: str, types: str) -> str:
     return f"'{name}' cannot be applied to {types}{hint}"[:_MAX_QUOTED]
 
 
-def _undeclared(reference: str, available: Collection[str], known: Collection[str]) -> str:
+def _undeclared(reference: str, available: Collection[str]) -> str:
     name = reference.partition(".")[0]
     choices = f"the variables here are {', '.join(sorted(available))}" if available else "there are no variables here"
-    if name in known and name not in available:
+    if name in ALL and name not in available:
         return f"'{name}' is not available here; {choices}"
     nearest = [_NAMES_ELSEWHERE[name]] if _NAMES_ELSEWHERE.get(name) in available else None
     nearest = nearest or difflib.get_close_matches(name, {*available, *_COMMON_FUNCTIONS} - {name}, n=1, cutoff=0.7)

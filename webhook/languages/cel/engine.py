@@ -62,11 +62,11 @@ copyreg.pickle(cel.Type, lambda value: (_TypeName, (str(value),)))
 class Program:
     """A compiled expression, which any number of threads may run. Without `checked` it is only parsed."""
 
-    def __init__(self, source: str, variables: frozenset[str], *, checked: bool = True) -> None:
-        self.source, self.names = source, variables
+    def __init__(self, source: str, names: frozenset[str], *, checked: bool = True) -> None:
+        self.source, self.names = source, names
         try:
             with _compiling:
-                self._compiled = _environment(variables).compile(source, disable_check=not checked)
+                self._compiled = _environment(names).compile(source, disable_check=not checked)
         except RuntimeError as error:  # an early Python 3.11 drops a message that is not UTF-8
             raise EngineError(str(error) or _BAD_ESCAPE) from None
         except UnicodeDecodeError as error:  # its message can quote half a character
@@ -93,14 +93,14 @@ class Program:
 
 
 @cache
-def _environment(variables: frozenset[str]) -> Any:
+def _environment(names: frozenset[str]) -> Any:
     config = cel.NewEnvConfigFromYaml("extensions:\n" + "".join(f"- name: {name}\n" for name in _EXTENSIONS))
     overloads: dict[str, list[Any]] = {}
     for function in FUNCTIONS:
         overloads.setdefault(function.name, []).append(_overload(function))
     return cel.NewEnv(
         config=config,
-        variables={name: _VARIABLE_TYPES.get(name, cel.Type.DYN) for name in variables},
+        variables={name: _VARIABLE_TYPES.get(name, cel.Type.DYN) for name in names},
         # Only an extension can add overloads to a standard function, such as string().
         extensions=[cel.CelExtension("kubernetes", [cel.FunctionDecl(*entry) for entry in overloads.items()])],
     )

@@ -12,14 +12,14 @@ _DOLLAR = re.compile(r"\$\$|\$\([^)]*\)|(?P<unfinished>\$(?=\(|\Z))")
 class EnvTemplate(Template):
     """What is filled in reaches the container verbatim. A whole `$(NAME)` in the author's own text still expands."""
 
-    def __init__(self, text: str, variables: Collection[str] = ALL) -> None:
-        super().__init__(text, variables)
-        self._literals[:-1] = map(_seal, self._literals[:-1])
+    def __init__(self, text: str, names: Collection[str] = ALL) -> None:
+        super().__init__(text, names)
+        self._literals[:-1] = map(_escape_unfinished, self._literals[:-1])
 
     def _escape(self, index: int, text: str) -> str:
         return text.replace("$", "$$")
 
 
-def _seal(literal: str) -> str:
+def _escape_unfinished(literal: str) -> str:
     """Escapes a last `$` or an unclosed `$(`, either of which would draw the next value into a reference."""
     return _DOLLAR.sub(lambda match: "$$" if match["unfinished"] else match[0], literal)

@@ -29,8 +29,8 @@ _NULL_IF_ABSENT = ("oldTarget", "release")
 class Expression:
     """Raises CompileError. Safe to share between threads.
 
-    `reads` has the paths that can affect the result, those of its variables included. One that ends in "" only tests
-    for presence. They end at the first list, while those in `paths`, which are for `prune`, go on into its elements.
+    `paths` has the fields that can affect the result, those of its variables included. A path may step into a list with
+    ELEMENTS, and may end in PRESENCE. `reads` has the same paths, each cut at its first list.
     """
 
     def __init__(self, source: str, names: Collection[str] = ALL) -> None:
@@ -155,7 +155,7 @@ def _compile(source: str, scope: VariableScope) -> tuple[Program, syntax.Node]:
         _limit_computed_maps(syntax.decode(Program(source, scope.names, checked=False).serialize()))
         program = Program(source, scope.names)
     except EngineError as error:
-        raise diagnostics.compile_error(str(error), source, scope.names, ALL) from None
+        raise diagnostics.compile_error(str(error), source, scope.names) from None
     return program, syntax.decode(program.serialize())
 
 
@@ -174,8 +174,8 @@ def _limit_computed_maps(tree: syntax.Node) -> None:
 
 def _reads_a_local(key: syntax.Node) -> bool:
     """The request's own values have no static type, so a key that reads only those adds nothing to one."""
-    inputs = ALL - {"variables"}
-    return any(isinstance(node, syntax.Identifier) and node.name not in inputs for node in syntax.walk(key))
+    untyped = ALL - {VARIABLES}
+    return any(isinstance(node, syntax.Identifier) and node.name not in untyped for node in syntax.walk(key))
 
 
 def _compile_with_variables(
@@ -186,9 +186,8 @@ def _compile_with_variables(
             if name in ALL and name != VARIABLES and name not in scope:
                 raise CompileError(f"{definition} reads '{name}', which is not available here")
     try:
-        program, tree = _compile(with_bindings(source, definitions, scope.roots), scope.excluding(*scope.roots))
+        return _compile(with_bindings(source, definitions, scope.roots), scope.excluding(*scope.roots))
     except CompileError as error:
         count = len(definitions)
         note = f"; each of the {count} variables that it reads adds one" if str(error) == diagnostics.TOO_DEEP else ""
         raise CompileError(f"{error}{note}") from None  # the line is not one of `source`
-    return program, tree

@@ -8,10 +8,10 @@ from webhook.languages.pruning import ELEMENTS, PRESENCE, FieldPath
 
 # The fields of `request`, and of those that have a fixed set of their own.
 _REQUEST_FIELDS: dict[FieldPath, tuple[str, ...]] = {
-    (): ("operation", "userInfo", "name", "namespace", "kind", "resource", "subResource", "dryRun"),
-    ("userInfo",): ("username", "uid", "groups", "extra"),
-    ("kind",): ("group", "version", "kind"),
-    ("resource",): ("group", "version", "resource"),
+    ("request",): ("operation", "userInfo", "name", "namespace", "kind", "resource", "subResource", "dryRun"),
+    ("request", "userInfo"): ("username", "uid", "groups", "extra"),
+    ("request", "kind"): ("group", "version", "kind"),
+    ("request", "resource"): ("group", "version", "resource"),
 }
 _TAKE_A_TIME_ZONE = frozenset(
     {"getFullYear", "getMonth", "getDate", "getDayOfMonth", "getDayOfWeek", "getDayOfYear"}
@@ -24,12 +24,12 @@ _Bindings = Mapping[str, Node | None]
 
 def request_warnings(paths: Iterable[FieldPath]) -> Iterator[str]:
     """A field that `request` lacks reads as absent, which can skip a check in silence."""
-    for root, *steps in sorted(paths):
-        for parent, fields in _REQUEST_FIELDS.items():
-            if root == "request" and len(steps) > len(parent) and tuple(steps[: len(parent)]) == parent:
-                field, owner = steps[len(parent)], ".".join((root, *parent))
-                if field not in (*fields, PRESENCE, ELEMENTS):
-                    yield f"{owner}.{field[:MAX_QUOTED]} is never set; {owner} has {', '.join(fields)}"
+    for path in sorted(paths):
+        for depth, field in enumerate(path):
+            fields = _REQUEST_FIELDS.get(path[:depth])
+            if fields and field not in (*fields, PRESENCE, ELEMENTS):
+                owner = ".".join(path[:depth])
+                yield f"{owner}.{field[:MAX_QUOTED]} is never set; {owner} has {', '.join(fields)}"
 
 
 def call_warnings(node: Node, bound: _Bindings) -> Iterator[str]:

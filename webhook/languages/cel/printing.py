@@ -47,7 +47,11 @@ def scalar_text(value: Any) -> str | None:
 
 def bounded_json(value: Any) -> str:
     text = json.dumps(_as_json(value), separators=(",", ":"), ensure_ascii=False, sort_keys=True)
-    return text if len(text) <= MAX_JSON_LENGTH else text[: MAX_JSON_LENGTH - 3] + "..."
+    return truncate(text, MAX_JSON_LENGTH)
+
+
+def truncate(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 3] + "..."
 
 
 def _as_json(value: Any) -> Any:

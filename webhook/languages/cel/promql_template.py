@@ -40,8 +40,8 @@ _KEYWORDS = frozenset(
 class PromQLTemplate(Template):
     """Each slot is escaped for the place where it stands: a string, a matcher's regular expression, or neither."""
 
-    def __init__(self, text: str, variables: Collection[str] = ALL) -> None:
-        super().__init__(text, variables)
+    def __init__(self, text: str, names: Collection[str] = ALL) -> None:
+        super().__init__(text, names)
         if _SLOT in text:
             raise CompileError("the query contains invalid Unicode")
         self._escapes = _choose_escapes(_SLOT.join(self._literals), self._slots)

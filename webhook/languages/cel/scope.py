@@ -20,7 +20,8 @@ REQUEST_NAMES = frozenset({"target", "oldTarget", "request", "namespaceObject", 
 
 ALL = REQUEST_NAMES | {"resource", "metrics", "cluster"}
 
-VARIABLES, PARAMS = ROOTS = "variables", "params"
+VARIABLES, PARAMS = "variables", "params"
+ROOTS = (VARIABLES, PARAMS)
 """The names under which definitions are read."""
 _NOUNS = {VARIABLES: "variable", PARAMS: "parameter"}
 

@@ -21,8 +21,8 @@ class ScriptVariables:
         self._expressions: dict[tuple[str, str], Expression] = {}
         # Where none is defined, `variables` or `params` can only be a name of the script's own.
         for root in filter(scope.defined, sorted(scope.roots)):
-            below = {path[1:2] for path in paths if path[0] == root}
-            for name in scope.defined(root) if () in below else sorted(name for (name,) in below):
+            names = scope.defined(root) if (root,) in paths else sorted({path[1] for path in paths if path[0] == root})
+            for name in names:
                 try:
                     self._expressions[root, name] = Expression(f"{root}.{name}", scope)
                 except CompileError as error:

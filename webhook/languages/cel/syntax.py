@@ -75,7 +75,8 @@ Node = Constant | Identifier | Select | Call | Comprehension
 
 def decode(serialized: bytes) -> Node:
     wrapper = _fields(serialized)  # a google.protobuf.Any
-    (root,) = _fields(wrapper[2][0])[4 if _text(wrapper, 1).endswith("CheckedExpr") else 2]
+    type_url, message = _text(wrapper, 1), _fields(wrapper[2][0])
+    (root,) = message[4 if type_url.endswith("CheckedExpr") else 2]  # its field `expr`
     return _node(root)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from webhook.languages.cel.expression import Expression, Placed
-from webhook.languages.cel.printing import bounded_json, scalar_text, type_name
+from webhook.languages.cel.printing import bounded_json, scalar_text, truncate, type_name
 from webhook.languages.cel.scope import ALL, QUOTED
 from webhook.languages.errors import CompileError, EvaluationError
 from webhook.languages.pruning import FieldPath
@@ -30,19 +30,17 @@ class Slot:
     line: int
 
     def __str__(self) -> str:
-        source = " ".join(self.expression.source.split())
-        if len(source) > _MAX_LABEL_LENGTH:
-            source = source[: _MAX_LABEL_LENGTH - 3] + "..."
+        source = truncate(" ".join(self.expression.source.split()), _MAX_LABEL_LENGTH)
         return f"{_OPEN} {source} {_CLOSE}"
 
 
 class Template:
     """Raises CompileError. A literal `$[[` is written `$[[ '$[[' ]]`, since what is filled in is never scanned."""
 
-    def __init__(self, text: str, variables: Collection[str] = ALL) -> None:
+    def __init__(self, text: str, names: Collection[str] = ALL) -> None:
         self.text = text
         # Each slot stands between two literals, which may be empty.
-        self._literals, self._slots = _split(text, variables)
+        self._literals, self._slots = _split(text, names)
         self.is_literal = not self._slots
         self.reads: frozenset[FieldPath] = frozenset(path for slot in self._slots for path in slot.expression.reads)
         self.expressions = [Placed(slot.expression, line=slot.line) for slot in self._slots]
@@ -67,7 +65,7 @@ class Template:
         return "".join(parts)
 
     def _escape(self, index: int, text: str) -> str:
-        """What keeps `text` mere text in slot number `index`. Subclasses know the language around it."""
+        """`text`, escaped for slot number `index`. Subclasses know the language around it."""
         return text
 
 
@@ -84,7 +82,7 @@ def _text_of(value: Any, allow_empty: bool, lenient: bool) -> str:
     return text
 
 
-def _split(text: str, variables: Collection[str]) -> tuple[list[str], list[Slot]]:
+def _split(text: str, names: Collection[str]) -> tuple[list[str], list[Slot]]:
     literals: list[str] = []
     slots: list[Slot] = []
     at = 0
@@ -96,7 +94,7 @@ def _split(text: str, variables: Collection[str]) -> tuple[list[str], list[Slot]
         start += len(_OPEN)
         end = _find_close(text, start, line)
         try:
-            slots.append(Slot(Expression(text[start:end], variables), line))
+            slots.append(Slot(Expression(text[start:end], names), line))
         except CompileError as error:
             raise CompileError(str(error), line + (error.line or 1) - 1) from None
         at = end + len(_CLOSE)

@@ -33,9 +33,9 @@ class TreeTemplate:
     """`kind_at(path)` gives the class of template for a string that has one, or None to refuse it there."""
 
     def __init__(
-        self, value: Any, variables: Collection[str], kind_at: Callable[[TreePath], type[Template] | None]
+        self, value: Any, names: Collection[str], kind_at: Callable[[TreePath], type[Template] | None]
     ) -> None:
-        self._variables = variables
+        self._names = names
         self._kind_at = kind_at
         self.expressions: list[Placed] = []
         self._tree = self._compile(value, ())
@@ -61,7 +61,7 @@ class TreeTemplate:
         if kind is None:
             raise TreeCompileError("$[[ ]] is not allowed in this field", path=path)
         try:
-            template = kind(value, self._variables)
+            template = kind(value, self._names)
         except CompileError as error:
             raise TreeCompileError(str(error), error.line, path) from None
         self.expressions += (placed._replace(path=path) for placed in template.expressions)

@@ -16,7 +16,7 @@ _ORIGIN = re.compile(r"[^/?#]*(?://[^/?#\\]*)?")
 _BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2})")
 # Many servers decode a path before they resolve it, and some take a backslash for a slash or drop what follows a `;`.
 _DOT_SEGMENT = re.compile(r"[/\\]\.\.?(?:[/\\;]|\Z)")
-_KEPT = "%/?:@!$&'()*+,;=[]"
+_SAFE_IN_LITERALS = "%/?:@!$&'()*+,;=[]"
 
 
 def origin_of(url: str) -> str:
@@ -28,8 +28,8 @@ def origin_of(url: str) -> str:
 class UrlTemplate(Template):
     """`fill` gives the path and the query. `origin` is the literal text before them."""
 
-    def __init__(self, text: str, variables: Collection[str] = ALL) -> None:
-        super().__init__(text.strip(), variables)
+    def __init__(self, text: str, names: Collection[str] = ALL) -> None:
+        super().__init__(text.strip(), names)
         first = self._literals[0]
         self.origin = origin_of(first)
         if self._slots and self.origin == first:
@@ -40,8 +40,8 @@ class UrlTemplate(Template):
             raise CompileError("cannot hold # or \\; for the characters themselves, write %23 and %5C")
         if any(map(_BAD_ESCAPE.search, self._literals)):
             raise CompileError("has a % without two hex digits after it; for the character itself, write %25")
-        self._literals = [quote(literal, _KEPT, errors="replace") for literal in self._literals]
-        if _leaves_its_path("x".join(self._literals)):
+        self._literals = [quote(literal, _SAFE_IN_LITERALS, errors="replace") for literal in self._literals]
+        if _leaves_its_path("x".join(self._literals)):  # with a harmless value in each slot
             raise CompileError("cannot have . or .. as a part of its path")
         self._slots_in_path = next((at for at, part in enumerate(self._literals) if "?" in part), len(self._slots))
 

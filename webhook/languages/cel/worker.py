@@ -47,7 +47,7 @@ def serve() -> None:
 def _answer(payload: bytes, at_rest: int | None) -> Iterator[bytes]:
     task: Task = pickle.loads(payload)
     program = _program(task.source, task.names)
-    limit = at_rest and at_rest + task.data_bytes * _INPUT_COPIES + MEMORY_BYTES
+    limit = at_rest + task.data_bytes * _INPUT_COPIES + MEMORY_BYTES if at_rest else None
     try:
         with _memory_limit(limit), worker_loop.cpu_limit(CPU_SECONDS):
             reply = pickle.dumps((Ending.VALUE, program.run(task.data)))
