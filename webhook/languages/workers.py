@@ -167,15 +167,15 @@ class Workers:
         return not team or within_share(team, map(team_of, self._lent.elements()), self._size + SPARE_WORKERS)
 
     def _wait_for_turn(self, borrower: Hashable, deadline: Deadline) -> None:
-        patience = Deadline.after(GROW_AFTER_SECONDS)
+        grow_at = Deadline.after(GROW_AFTER_SECONDS)
         while not self._closed:
             if deadline.passed:
                 raise LimitError(f"no {self._language} worker became free in time")
-            may_grow = patience.passed
+            may_grow = grow_at.passed
             limit = self._size + (SPARE_WORKERS if may_grow else 0)
             if self._may_have_more(borrower) and (self._idle or self._count() < limit):
                 return
-            self._changed.wait(deadline.seconds_left if may_grow else min(patience.seconds_left, deadline.seconds_left))
+            self._changed.wait(deadline.seconds_left if may_grow else min(grow_at.seconds_left, deadline.seconds_left))
         raise LimitError(f"the {self._language} workers have been shut down")
 
     def _plan_shrinking(self) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from webhook.languages.lua.dialect import Token
 from webhook.languages.pruning import FieldPath
 
-VARIABLES = frozenset(
+GLOBALS = frozenset(
     {"target", "oldTarget", "request", "namespaceObject", "release", "variables", "params", "metrics", "now"}
     | {"response", "cluster"}
 )
+"""What a script may be given, apart from `obj`."""
 
-_INPUTS = VARIABLES | {"obj"}
+_INPUTS = GLOBALS | {"obj"}
 _MODULES_WITHOUT_CLOCK = frozenset({"json", "runes", "strings", "string", "table", "math"})
 _MAX_PATH = 8
 
@@ -23,8 +24,8 @@ def paths_read(tokens: list[Token]) -> Iterator[FieldPath]:
             continue
         if name in ("_G", "_ENV"):
             # The Namespace takes a read that can fail, so a script has to name it somewhere.
-            unnamed = set() if any("namespaceObject" in text for text in texts) else {"namespaceObject"}
-            yield from ((name,) for name in _INPUTS - unnamed)
+            names_namespace = any("namespaceObject" in text for text in texts)
+            yield from ((each,) for each in _INPUTS if names_namespace or each != "namespaceObject")
         elif name == "os" or (name == "require" and _may_load_clock(tokens[index + 1 : index + 4])):
             yield ("now",)
         elif name == "evaluate" and not _declares_evaluate(texts, index):

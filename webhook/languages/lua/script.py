@@ -7,7 +7,7 @@ from lupa.lua54 import LuaRuntime
 
 from webhook.languages.errors import CompileError
 from webhook.languages.lua import dialect
-from webhook.languages.lua.reads import VARIABLES, paths_read
+from webhook.languages.lua.reads import GLOBALS, paths_read
 from webhook.languages.pruning import FieldPath, FieldTree, field_tree
 
 MAX_SOURCE_BYTES = 256 * 1024
@@ -28,7 +28,7 @@ class ScriptResult:
 
 @dataclass(frozen=True, slots=True)
 class Script:
-    """Raises CompileError if `source` is not Lua. `mentions` holds each of VARIABLES that it could possibly read."""
+    """Raises CompileError if `source` is not Lua. `mentions` holds each of GLOBALS that it could possibly read."""
 
     source: str
     mentions: frozenset[str] = field(init=False, compare=False)
@@ -47,7 +47,7 @@ class Script:
         object.__setattr__(self, "bytecode", _compile(compiler, dialect.with_one_number_type(source, tokens)))
         object.__setattr__(self, "paths", frozenset(paths_read(tokens)))
         object.__setattr__(self, "fields", field_tree(self.paths))
-        object.__setattr__(self, "mentions", VARIABLES.intersection(self.fields))
+        object.__setattr__(self, "mentions", GLOBALS.intersection(self.fields))
 
     @property
     def object_paths(self) -> frozenset[FieldPath]:

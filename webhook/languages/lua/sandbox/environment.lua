@@ -60,7 +60,7 @@ local function format_one(flags, verb, value)
   if number and find(verb, "[dicoxX]") then
     local whole = tointeger(truncated(number))
     if whole then return format("%" .. flags .. verb, whole) end
-  elseif number and find(verb, "[eEfgG]") and number - number == 0 then
+  elseif number and find(verb, "[eEfgG]") and number - number == 0 then -- neither infinite nor NaN
     return format("%" .. flags .. verb, number)
   elseif verb == "q" then
     return (gsub(format("%q", to_string(value)), "\n", "n"))
@@ -197,7 +197,7 @@ function env.require(name)
   return modules[name]
 end
 
-local function lookup(name, section)
+local function define_getter(name, section)
   env[name] = function(...)
     if select("#", ...) ~= 2 then return nil, name .. " takes two arguments" end
     local subject, key = ...
@@ -210,9 +210,9 @@ local function lookup(name, section)
   end
 end
 
-lookup("getLabel", "labels")
-lookup("getAnnotation", "annotations")
-lookup("getResource")
+define_getter("getLabel", "labels")
+define_getter("getAnnotation", "annotations")
+define_getter("getResource")
 function env.base64Encode(...) return in_python("_G", "base64Encode", ...) end
 function env.base64Decode(...) return in_python("_G", "base64Decode", ...) end
 

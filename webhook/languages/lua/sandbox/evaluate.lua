@@ -6,6 +6,7 @@ local lower, match, sub = string.lower, string.match, string.sub
 
 -- Best to worst, as Argo CD ranks them.
 local RANK = { Healthy = 1, Suspended = 2, Progressing = 3, Missing = 4, Degraded = 5, Unknown = 6 }
+local INVALID_RANK <const> = 7
 local ROLE = { status = "status", healthy = "flag", health = "flag", message = "message" }
 -- Argo CD's wording, which its health_test.yaml files compare.
 local INVALID_STATUS = "Lua returned an invalid health status"
@@ -52,7 +53,7 @@ local function read_status(result, from_evaluate)
       mistyped_text = key .. " must be a string, not " .. type(value)
     elseif role == "message" then
       message = value
-    elseif role == "status" and (status == nil or (RANK[value] or 7) > (RANK[status] or 7)) then
+    elseif role == "status" and (status == nil or (RANK[value] or INVALID_RANK) > (RANK[status] or INVALID_RANK)) then
       status = value
     end
   end

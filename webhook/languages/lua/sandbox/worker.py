@@ -14,7 +14,7 @@ from .state import LuaState, ScriptError
 # Lua's allocator limits the script. This limit also covers what Python allocates on the script's behalf.
 _PROCESS_MEMORY_BYTES = 512 * 1024 * 1024
 # Making the next state at once would compete for the processor with the request that has just been judged.
-_ANSWER_TRAVELS_FOR = 0.005
+_PAUSE_AFTER_BATCH_SECONDS = 0.005
 
 
 def serve() -> None:
@@ -26,7 +26,7 @@ def serve() -> None:
         for count, obj in enumerate(batch.objects, 1):
             yield orjson.dumps(_evaluate(state, batch, obj))
             if count == len(batch.objects):
-                select.select([sys.stdin], [], [], _ANSWER_TRAVELS_FOR)
+                select.select([sys.stdin], [], [], _PAUSE_AFTER_BATCH_SECONDS)
             state = LuaState()  # after the answer, so that the caller does not wait for it
 
     worker_loop.serve(answer, memory_bytes=_PROCESS_MEMORY_BYTES)

@@ -3,9 +3,7 @@
 import re
 from itertools import takewhile
 
-from semver import Version
-
-from webhook.languages.semver import parse
+from webhook.languages.semver import Version, parse
 
 from .values import Functions, ReturnedError
 
@@ -51,6 +49,7 @@ def _holds(operator: str, pattern: str, suffixes: str, version: Version) -> bool
 
 def _all_hold(terms: str, version: Version) -> bool:
     """Reads every term, so that a typo is reported whatever the version."""
+    # A range `1.2 - 1.4` becomes the two terms `>=1.2 <=1.4`.
     *before_ranges, rest = _RANGE.split(terms.strip())
     terms = " <=".join([*(re.sub(r"[^\s,]+$", r">=\g<0>", part) for part in before_ranges), rest])
     results: list[bool] = []

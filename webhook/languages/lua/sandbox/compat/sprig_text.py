@@ -26,7 +26,7 @@ def _abbreviate(text: bytes, width: int, offset: int = 0) -> bytes:
 def _separate_words(text: str, separator: str) -> str:
     def word(match: re.Match[str]) -> str:
         touches_previous = match.start() > 0 and text[match.start() - 1].isalnum()
-        return separator * touches_previous + match[0]
+        return separator + match[0] if touches_previous else match[0]
 
     return re.sub(r"[\s_-]", separator, _WORD.sub(word, text)).lower()
 
