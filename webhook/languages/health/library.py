@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Self
 
 from webhook.languages.errors import CompileError, EvaluationError
-from webhook.languages.health.sources import Entry, LibraryError, entries_in
+from webhook.languages.health.sources import Entry, entries_in
 from webhook.languages.lua import Script
 from webhook.meta.documents import DocumentError
-
-__all__ = ["Library", "LibraryError"]
 
 _ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
 
@@ -26,7 +24,7 @@ class Library:
     @classmethod
     def load(cls, paths: Sequence[Path]) -> Self:
         """Raises DocumentError for a path that cannot be read, and its subclass LibraryError if it is no library."""
-        return cls([entry for path in paths for entry in entries_in(Path(path))])
+        return cls([entry for path in paths for entry in entries_in(path)])
 
     def covers(self, group: str, kind: str) -> bool:
         return self._entry_for(group, kind) is not None

@@ -12,7 +12,9 @@ from webhook.meta.objects import dig, name_of
 _FOLDER = "resource_customizations"
 _SINGLE_KEY = "resource.customizations"
 _SPLIT_KEY = "resource.customizations.health."
-_EXPECTED = f"expected an Argo CD {_FOLDER} folder (GROUP/KIND/health.lua) or an argocd-cm ConfigMap"
+_NO_SCRIPTS = (
+    f"no health scripts here; expected an Argo CD {_FOLDER} folder (GROUP/KIND/health.lua) or an argocd-cm ConfigMap"
+)
 
 
 class LibraryError(DocumentError):
@@ -43,7 +45,7 @@ def _in_folder(path: Path) -> list[Entry]:
     for folder in (path / _FOLDER, *sorted(path.glob(f"*/{_FOLDER}")), path):
         if entries := list(_in_customizations(folder)):
             return entries
-    raise LibraryError(str(path), None, f"no health scripts here; {_EXPECTED}")
+    raise LibraryError(str(path), None, _NO_SCRIPTS)
 
 
 def _in_customizations(folder: Path) -> Iterator[Entry]:
@@ -54,7 +56,7 @@ def _in_customizations(folder: Path) -> Iterator[Entry]:
         for file in sorted(folder.glob(pattern)):
             parts = (*above, *file.parent.relative_to(folder).parts)
             if _names_a_kind(parts):
-                yield Entry("/".join(parts), False, str(file), partial(read_text, file))
+                yield Entry("/".join(parts), configured=False, origin=str(file), read=partial(read_text, file))
 
 
 def _names_a_kind(parts: tuple[str, ...]) -> bool:
@@ -71,7 +73,7 @@ def _in_manifest(path: Path) -> list[Entry]:
         if name_of(document.value) == "argocd-cm" or any(map(_holds_scripts, data)):
             found.append(_in_config_map(data, document.source))
     if not found:
-        raise LibraryError(str(path), None, f"no health scripts here; {_EXPECTED}")
+        raise LibraryError(str(path), None, _NO_SCRIPTS)
     return [entry for entries in found for entry in entries]
 
 
@@ -89,7 +91,7 @@ def _in_config_map(data: Mapping[str, Any], source: str) -> list[Entry]:
         if script is not None and not isinstance(script, str):
             raise LibraryError(source, None, f"the health script for {key} must be a string")
         if script:
-            entries.append(Entry(key, True, f"for {key} in {source}", partial(str, script)))
+            entries.append(Entry(key, configured=True, origin=f"for {key} in {source}", read=partial(str, script)))
     return entries
 
 

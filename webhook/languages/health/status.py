@@ -6,7 +6,6 @@ from dataclasses import dataclass
 HEALTHY = "Healthy"
 SUSPENDED = "Suspended"
 PROGRESSING = "Progressing"
-MISSING = "Missing"
 DEGRADED = "Degraded"
 UNKNOWN = "Unknown"
 
