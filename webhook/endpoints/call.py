@@ -1,4 +1,4 @@
-"""One request, and its answer."""
+"""One request and its answer, and the checks on what a policy puts in a request."""
 
 import base64
 import re
@@ -14,6 +14,7 @@ from webhook.meta.urls import parse_url
 
 if TYPE_CHECKING:
     from urllib3.util import Url
+
 MAX_BYTES = 1024 * 1024
 """Of a body, in either direction."""
 

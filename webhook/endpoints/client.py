@@ -15,9 +15,10 @@ from webhook.meta.clock import Deadline
 
 if TYPE_CHECKING:
     from webhook.kube.transport import Response, Transport
+
 _MAX_SECONDS = 10.0
 # If earlier checks left less time than this, running out of it says nothing about the server.
-_FAIR_SECONDS = 0.5
+_MIN_OUTAGE_SECONDS = 0.5
 _MAX_SERVERS = 32
 _TOKEN = re.compile(rb"[!-~]+")
 
@@ -42,6 +43,7 @@ class HttpClient:
         deadline, origin = Deadline.after(timeout), call.origin
         authorization, credentials = self._login(call.secret_ref, deadline) if call.secret_ref else ("", ())
         ca_bundle = call.ca_bundle if origin.scheme == "https" else None
+        # By method too, so that a call that cannot be sent again never gets a connection that a GET has kept.
         key = origin.scheme, origin.netloc, ca_bundle, call.method
         transport = self._transports.get(key, partial(_new_transport, ca_bundle))
         url, headers = f"{origin.scheme}://{origin.netloc}{call.target}", _headers(call, authorization)
@@ -110,7 +112,7 @@ def _body(response: "Response") -> bytes | None:
 
 def _explain(error: TransportError, server: str, seconds: float) -> ReadError:
     match error.failure:
-        case TransportFailure.TIMEOUT if seconds < _FAIR_SECONDS:
+        case TransportFailure.TIMEOUT if seconds < _MIN_OUTAGE_SECONDS:
             return ReadError(f"too little time was left to query {server}")
         case TransportFailure.TIMEOUT:
             return Unreachable(f"{server} did not answer within {seconds:.1f}s")

@@ -1,6 +1,6 @@
 """From the bytes of an answer to its values."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Collection
 from typing import Any
 
 import orjson
@@ -16,7 +16,7 @@ class AnswerError(Exception):
     """The server answered, but not with values. The text follows the server's name."""
 
 
-def series_in(status: int, body: bytes, quote: Callable[[Any], str]) -> list[float]:
+def series_in(status: int, body: bytes, credentials: Collection[str]) -> list[float]:
     if status in (401, 403):
         raise AnswerError(f"refused the credentials (HTTP {status}); check secretRef")
     if 300 <= status < 400:
@@ -27,7 +27,7 @@ def series_in(status: int, body: bytes, quote: Callable[[Any], str]) -> list[flo
         answer = orjson.loads(body)
     except orjson.JSONDecodeError:
         answer = None
-    detail = f": {quote(error)}" if (error := dig(answer, "error")) else ""
+    detail = f": {_quoted(error, credentials)}" if (error := dig(answer, "error")) else ""
     if status in UNAVAILABLE:
         raise AnswerError(f"is unavailable (HTTP {status}){detail}")
     if dig(answer, "status") == "error":
@@ -35,7 +35,7 @@ def series_in(status: int, body: bytes, quote: Callable[[Any], str]) -> list[flo
     if status != 200 or dig(answer, "status") != "success":
         raise AnswerError(f"did not answer like a query API (HTTP {status}); check url and path")
     if warning := _incompleteness(answer):
-        raise AnswerError(f"warns that the result is incomplete: {quote(warning)}")
+        raise AnswerError(f"warns that the result is incomplete: {_quoted(warning, credentials)}")
     return _values(dig(answer, "data", "resultType"), dig(answer, "data", "result", default=[]))
 
 
@@ -71,7 +71,7 @@ def _number(sample: Any) -> float:
     raise AnswerError("returned a sample that is not a number")
 
 
-def quotable(credentials: Iterable[str], said: Any) -> str:
+def _quoted(said: Any, credentials: Collection[str]) -> str:
     """What the server said, fit for a message. A proxy's error may echo the request's headers."""
     text = masked(said if isinstance(said, str) else "(not text)", credentials)
     line = "".join(character if character.isprintable() else " " for character in text[:_MAX_QUOTED])

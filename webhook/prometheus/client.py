@@ -1,6 +1,5 @@
 """From a metricSource and a query to a call."""
 
-from functools import partial
 from urllib.parse import urlencode
 
 from webhook.api.check import MetricSource
@@ -15,13 +14,17 @@ _QUERY_PATH = "/api/v1/query"
 
 class PrometheusClient(HttpClient):
     def query(self, source: MetricSource, name: str, promql: str, timeout: float) -> list[float]:
-        """The value of each series: one for a scalar, none for an empty vector. NaN is passed on."""
+        """The value of each series: one for a scalar, none for an empty vector. NaN is passed on.
+
+        `name` is for the offline stand-in, which looks values up by it.
+        """
         call = _call(source, promql)
         answer = self.send(call, timeout)
+        # A header in the policy may be a credential too, whole or after a word such as `Bearer`.
         written = [value.strip() for value in source.headers.values()]
         credentials = [*answer.credentials, *written, *(value.rpartition(" ")[2] for value in written)]
         try:
-            return answers.series_in(answer.status, answer.body or b"", partial(answers.quotable, credentials))
+            return answers.series_in(answer.status, answer.body or b"", credentials)
         except answers.AnswerError as error:
             failure = Unreachable if answer.status in answers.UNAVAILABLE else ReadError
             raise failure(f"{call.server} {error}") from None
