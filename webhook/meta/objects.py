@@ -4,7 +4,7 @@ from typing import Any
 
 Json = dict[str, Any]
 GroupKind = tuple[str, str]
-"""A kind is nothing without its group: Azure's operator, for one, has a Namespace of its own."""
+"""Kinds are compared with their group, because names repeat: Azure's operator has a Namespace of its own."""
 
 NAMESPACE: GroupKind = ("", "Namespace")
 POD: GroupKind = ("", "Pod")

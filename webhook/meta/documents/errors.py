@@ -66,9 +66,8 @@ def syntax_error(error: yaml.MarkedYAMLError, data: bytes, source: str) -> Docum
                 return DocumentError(source, number, explanation)
     if error.problem in _CAUSES:
         return DocumentError(source, line, _CAUSES[error.problem])
-    if "flow" not in str(error.context) and "\t" in written.removesuffix(
-        written.lstrip()
-    ):  # inside braces, tabs are fine
+    indentation = written.removesuffix(written.lstrip())
+    if "\t" in indentation and "flow" not in str(error.context):  # inside braces, tabs are fine
         return DocumentError(source, line, "the line is indented with a tab; YAML needs spaces")
     cause = f"invalid {'JSON' if source.endswith('.json') else 'YAML'}: {error.problem}"
     if error.context and error.context_mark and error.context_mark.line + 1 < line:
