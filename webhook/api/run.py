@@ -371,6 +371,11 @@ class GateRun(Model):
         return subject_of(self.policy, self.spec.target, self.spec.release)
 
     @property
+    def is_void(self) -> bool:
+        """Whether its passes no longer count, however recent they are."""
+        return bool(self.spec.revoked or self.spec.superseded_at or self.spec.voided_at or self.status.outdated_by)
+
+    @property
     def check_statuses(self) -> list[CheckStatus]:
         """Also before the controller has written any."""
         return self.status.checks or [CheckStatus(name=check.name) for check in self.spec.checks]

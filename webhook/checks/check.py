@@ -14,9 +14,9 @@ from webhook.api.run import CheckStatus, GateRun, Phase, Result
 from webhook.checks.context import Context, Variables
 from webhook.checks.fleet.template import Fleet, reads_cluster
 from webhook.checks.location import Location
-from webhook.checks.outcome import SKIPPED, Outcome, errored
+from webhook.checks.outcome import SKIPPED, Outcome, State, errored
 from webhook.checks.queue import JobQueue
-from webhook.checks.shape import check_common_fields
+from webhook.checks.shape import check_common_fields, written_fields
 from webhook.checks.step import Progress, Step
 from webhook.kube.selection import Selection
 from webhook.languages.cel import VARIABLES, Definition, Expression, FieldPath
@@ -78,8 +78,7 @@ class CompiledCheck(ABC):
     @cached_property
     def digest(self) -> str:
         # Without defaults, so that a release that adds a field changes no digest.
-        written = self.source.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        return digest(written, *map(_identity, self.variables_read))
+        return digest(written_fields(self.source), *map(_identity, self.variables_read))
 
     @property
     def takes_time(self) -> bool:
@@ -124,9 +123,9 @@ class CompiledCheck(ABC):
     def filled(self, variables: Variables) -> Json:
         """Everything that templates put into it. It is part of a run's key. Raises EvaluationError."""
 
-    @abstractmethod
     def judge(self, variables: Variables, context: Context) -> Outcome:
-        """The outcome at this moment. A remembered check is always pending: only a run can tell."""
+        """The outcome at this moment. A remembered kind keeps this default, because only a run can tell."""
+        return Outcome(State.PENDING)
 
     def why_futile(self, namespace: str, variables: Variables, context: Context) -> Outcome | None:
         """The outcome if no pass could be worth anything, because this Namespace is what is being deleted."""

@@ -9,7 +9,7 @@ from webhook.api.base import DNS_LABEL
 from webhook.api.run import GateRun
 from webhook.checks.context import Variables
 from webhook.checks.location import Location, Path
-from webhook.checks.shape import MAX_TIMEOUT, object_name
+from webhook.checks.shape import object_name
 from webhook.languages.cel import EnvTemplate, Template, has_template
 from webhook.languages.errors import EvaluationError
 from webhook.meta import labels
@@ -72,11 +72,6 @@ def template_kind(path: Path) -> type[Template] | None:
     if _NEVER_FILLED.intersection(path):
         return None
     return EnvTemplate if path[-1] == "value" and path[-3:-2] == ("env",) else Template
-
-
-def check_timeout(timeout: timedelta, location: Location) -> None:
-    if not timedelta(seconds=1) <= timeout <= MAX_TIMEOUT:
-        location.at("timeout").report("must be between 1s and 24h")
 
 
 def check_labels(entries: dict[str, str], location: Location) -> None:

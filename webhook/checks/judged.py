@@ -9,10 +9,10 @@ from webhook.api.run import CheckStatus, Phase, Result
 from webhook.checks.check import TIMEOUT_AFTERWARDS, CompiledCheck, Runner
 from webhook.checks.context import Context, Variables
 from webhook.checks.location import Location
-from webhook.checks.outcome import Outcome, State, errored
-from webhook.checks.shape import MAX_TIMEOUT
-from webhook.checks.step import POLL, Progress, Step
-from webhook.kube.errors import Busy, ReadError, Unreachable
+from webhook.checks.outcome import Outcome, State, errored, read_failed
+from webhook.checks.shape import MAX_TIMEOUT, check_duration
+from webhook.checks.step import POLL, Progress, Step, result_of
+from webhook.kube.errors import ReadError, Unreachable
 from webhook.kube.selection import Selection
 from webhook.languages.cel import FieldPath
 from webhook.meta.times import format_duration, format_time
@@ -53,7 +53,7 @@ class JudgedCheck(CompiledCheck):
         # A client can shorten its own deadline, so running out of time must not count as an outage.
         if remote and isinstance(error, Unreachable) and self.source.on_error == "Pass" and not context.out_of_time:
             return Outcome(State.PASS, str(error), blocked=True)
-        return Outcome(State.ERROR, str(error), blocked=True, busy=isinstance(error, Busy))
+        return read_failed(error)
 
 
 def read_of_target(path: FieldPath) -> FieldPath:
@@ -135,16 +135,13 @@ class JudgedStandIn(Runner[JudgedCheck]):
 
 def _never_stable(check: JudgedCheck, step: Step, cause: Outcome) -> Progress[CheckStatus]:
     needed, within = format_duration(check.stable_for), format_duration(check.timeout)
-    result = Result.FAILED if cause.state is State.FAIL else Result.ERROR
-    return step.ended(result, f"in {within}, it never passed for {needed} on end: {cause.message}")
+    return step.ended(result_of(cause), f"in {within}, it never passed for {needed} on end: {cause.message}")
 
 
 def _check_times(check: Check, location: Location) -> None:
     if check.timeout and check.timeout > MAX_TIMEOUT:
         location.at("timeout").report("must be at most 24h")
-    if check.stable_for is None:
+    if check.stable_for is None or not check_duration(check.stable_for, location.at("stableFor")):
         return
-    if not timedelta(seconds=1) <= check.stable_for <= MAX_TIMEOUT:
-        location.at("stableFor").report("must be between 1s and 24h")
-    elif check.timeout is not None and check.timeout <= check.stable_for:
+    if check.timeout is not None and check.timeout <= check.stable_for:
         location.at("timeout").report(f"must be longer than stableFor ({format_duration(check.stable_for)})")

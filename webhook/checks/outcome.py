@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from webhook.kube.errors import Busy, ReadError
 from webhook.languages.errors import BusyError, UnreadError
 
 
@@ -35,6 +36,10 @@ SKIPPED = Outcome(State.SKIPPED)
 
 def failed(message: str) -> Outcome:
     return Outcome(State.FAIL, message)
+
+
+def read_failed(error: ReadError, prefix: str = "") -> Outcome:
+    return Outcome(State.ERROR, f"{prefix}{error}", blocked=True, busy=isinstance(error, Busy))
 
 
 def errored(message: object) -> Outcome:

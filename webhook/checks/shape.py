@@ -8,8 +8,10 @@ from webhook.api.run import Phase
 from webhook.checks.location import Location
 from webhook.languages.cel import TreeTemplate
 from webhook.meta.objects import Json
+from webhook.meta.times import format_duration
 
 MAX_TIMEOUT = timedelta(hours=24)
+KIND_PATTERN = r"[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?"
 FLEET_FIELDS = ("clusters", "clusterSelector", "maxParallel")
 _COMMON = {"name", "featureID", "when", "cascade", "waitForHealthy"}
 
@@ -38,6 +40,13 @@ def refuse_other_fields(check: Check, field: str, phase: Phase, location: Locati
     for name in sorted(written_fields(check).keys() - allowed):
         hint = f"its bound is {field}.timeout" if name == "timeout" else "put it in a check of its own"
         location.at(name).report(f"cannot be combined with {field}; {hint}")
+
+
+def check_duration(duration: timedelta, location: Location, longest: timedelta = MAX_TIMEOUT) -> bool:
+    """Returns whether it is in range, and reports it if not."""
+    if not (in_range := timedelta(seconds=1) <= duration <= longest):
+        location.report(f"must be between 1s and {format_duration(longest)}")
+    return in_range
 
 
 def object_name(text: str) -> str:

@@ -73,7 +73,11 @@ class Step:
         if step.seconds_left > 0:
             return step.waiting(outcome.message, min(poll, step.seconds_left), watch)
         message = f"after waiting {format_duration(timeout)}: {outcome.message}" if timeout else outcome.message
-        return step.ended(Result.FAILED if outcome.state is State.FAIL else Result.ERROR, message)
+        return step.ended(result_of(outcome), message)
+
+
+def result_of(failure: Outcome) -> Result:
+    return Result.FAILED if failure.state is State.FAIL else Result.ERROR
 
 
 def stopped(status: EitherStatus, now: datetime) -> EitherStatus:

@@ -17,15 +17,7 @@ from webhook.policy.fingerprint import fingerprint_of
 from webhook.policy.matching import Match
 from webhook.policy.request import Request, reference
 from webhook.policy.store import StoredPolicy
-from webhook.runs.planning import Plan, run_key
-
-_IDENTITY = frozenset(
-    {
-        ("target", "apiVersion"),
-        ("target", "kind"),
-        *(("target", "metadata", key) for key in ("name", "namespace", "uid")),
-    }
-)
+from webhook.runs.planning import TARGET_IDENTITY, Plan, run_key
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +42,7 @@ class ObservedRevision:
         return cls(
             target=reference(obj),
             revision=policy.revisions.of_rollout(obj),
-            fields=prune(redact({"target": obj}), policy.record_reads | _IDENTITY)["target"],
+            fields=prune(redact({"target": obj}), policy.record_reads | TARGET_IDENTITY)["target"],
             covered=not is_terminating(obj) and policy.scope.covers(obj, lambda _: None),
             deployed=deployed,
             fingerprint=fingerprint_of(obj),
@@ -94,7 +86,7 @@ def plan_deploy_run(
         revision=observed.revision,
         record=_record(match, context) if has_record else {},
         input={
-            "target": prune({"target": observed.fields}, _IDENTITY)["target"],
+            "target": prune({"target": observed.fields}, TARGET_IDENTITY)["target"],
             "request": {"operation": request.operation, "userInfo": request.user_info},
         },
     )

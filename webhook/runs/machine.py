@@ -94,8 +94,7 @@ class RunMachine:
     def _expire(self, run: GateRun, context: Context) -> Progress[GateRunStatus]:
         spec, status = run.spec, run.status
         unused = status.result is Result.PASSED and spec.answered_at is None
-        void = spec.revoked or spec.superseded_at or spec.voided_at or status.outdated_by
-        if not unused or void or status.expired or spec.valid_for is None:
+        if not unused or run.is_void or status.expired or spec.valid_for is None:
             return Progress(status)
         until = decides_until(run, spec.valid_for, cascade_of(run, self._runs.all()) if spec.cascade else ())
         if until <= context.now:

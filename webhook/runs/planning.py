@@ -28,12 +28,10 @@ _WHOLE_INPUT_BYTES = 32 * 1024
 _KEY_LENGTH = 32
 _STORED = ("target", "oldTarget", "request", "namespaceObject", "release")
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_IDENTITY: set[FieldPath] = {
-    ("target", "apiVersion"),
-    ("target", "kind"),
-    *(("target", "metadata", field) for field in ("name", "namespace", "uid")),
-    ("request", "operation"),
-}
+TARGET_IDENTITY: frozenset[FieldPath] = frozenset(
+    {("target", "apiVersion"), ("target", "kind")}
+    | {("target", "metadata", field) for field in ("name", "namespace", "uid")}
+)
 
 
 @dataclass(frozen=True)
@@ -234,7 +232,7 @@ def _repeatable(match: Match, context: Context) -> Variables:
 def _snapshot(variables: Variables, checks: Sequence[CompiledCheck], *, whole: bool) -> Json:
     """`whole` keeps all of a small object, for checks that may be edited after it is gone."""
     inputs = {name: variables[name] for name in _STORED if variables.get(name) is not None}
-    reads = _IDENTITY.union(*(check.input_reads for check in checks))
+    reads = {*TARGET_IDENTITY, ("request", "operation")}.union(*(check.input_reads for check in checks))
     if whole and len(orjson.dumps(inputs["target"])) <= _WHOLE_INPUT_BYTES:
         reads.add(("target",))
     snapshot: Json = prune(inputs, reads)

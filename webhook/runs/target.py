@@ -46,7 +46,7 @@ def follow_target(run: GateRun, policy: Policy | None, context: Context) -> Prog
 def _seconds_to_follow(run: GateRun, context: Context) -> float | None:
     """None for as long as the run takes."""
     spec, status = run.spec, run.status
-    if status.outdated_by or spec.revoked or spec.superseded_at or spec.voided_at:
+    if run.is_void:
         return 0
     if status.finished_at is None:
         return None if status.checks else 0  # its first step comes first

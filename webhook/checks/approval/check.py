@@ -11,8 +11,7 @@ from webhook.checks.approval.answers import read_answers
 from webhook.checks.check import CompiledCheck
 from webhook.checks.context import Context, Variables
 from webhook.checks.location import Location
-from webhook.checks.outcome import Outcome, State
-from webhook.checks.shape import refuse_other_fields, refuse_templates
+from webhook.checks.shape import check_duration, refuse_other_fields, refuse_templates
 from webhook.meta.objects import Json
 
 MAX_TIMEOUT = timedelta(days=30)
@@ -57,9 +56,6 @@ class ApprovalCheck(CompiledCheck):
 
     def filled(self, variables: Variables) -> Json:
         return {}
-
-    def judge(self, variables: Variables, context: Context) -> Outcome:
-        return Outcome(State.PENDING)
 
     def awaited(self, run: GateRun, sender: str, context: Context) -> str:
         """Counts for itself, so that a repeat just after the last approval is held until the run knows it."""
@@ -127,5 +123,4 @@ def _check_shape(approval: Approval, phase: Phase, location: Location) -> None:
         location.report("needs groups or users, to say who may approve")
     elif not approval.groups and approval.count > len(set(approval.users)):
         location.at("count").report(f"is more than the {len(set(approval.users))} that `users` names")
-    if not timedelta(seconds=1) <= approval.timeout <= MAX_TIMEOUT:
-        location.at("timeout").report(f"must be between 1s and {MAX_TIMEOUT.days * 24}h")
+    check_duration(approval.timeout, location.at("timeout"), MAX_TIMEOUT)

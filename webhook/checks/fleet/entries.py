@@ -5,10 +5,10 @@ from datetime import timedelta
 
 from webhook.api.run import CheckStatus, ClusterStatus, GateRun, Result
 from webhook.checks.fleet.template import Fleet, in_cluster
-from webhook.checks.outcome import Outcome, State, errored, failed
-from webhook.checks.step import Progress, Step
+from webhook.checks.outcome import Outcome, errored, failed, read_failed
+from webhook.checks.step import Progress, Step, result_of
 from webhook.kube.clusters import RemoteCluster
-from webhook.kube.errors import Busy, ReadError
+from webhook.kube.errors import ReadError
 from webhook.languages.errors import EvaluationError
 from webhook.meta.text import shorten
 
@@ -23,9 +23,7 @@ def remote(entry: ClusterStatus) -> RemoteCluster:
 
 
 def why_no_clusters(error: EvaluationError | ReadError) -> Outcome:
-    if isinstance(error, EvaluationError):
-        return errored(error)
-    return Outcome(State.ERROR, f"cannot select clusters: {error}", blocked=True, busy=isinstance(error, Busy))
+    return errored(error) if isinstance(error, EvaluationError) else read_failed(error, "cannot select clusters: ")
 
 
 def with_clusters(fleet: Fleet, step: Step) -> CheckStatus | Outcome:
@@ -49,10 +47,6 @@ def with_clusters(fleet: Fleet, step: Step) -> CheckStatus | Outcome:
 def without_clusters(step: Step, why: Outcome, timeout: timedelta) -> Progress[CheckStatus]:
     """An inventory that cannot be read is waited for. Anything else ends the check."""
     return step.until_passed(why, timeout) if why.blocked else step.ended(result_of(why), why.message)
-
-
-def result_of(failure: Outcome) -> Result:
-    return Result.FAILED if failure.state is State.FAIL else Result.ERROR
 
 
 def trimmed(entry: ClusterStatus, run: GateRun) -> ClusterStatus:

@@ -59,7 +59,7 @@ class FleetRunner(Runner[CompiledCheck]):
         step = replace(step, status=begun)
         if all(entry.result.final for entry in status.clusters):
             return _conclude(step)
-        free = check.fleet.max_parallel - sum(has_place(entry, step.now) for entry in status.clusters)
+        free = check.source.max_parallel - sum(has_place(entry, step.now) for entry in status.clusters)
         steps = []
         for entry in status.clusters:
             if entry.result.final:

@@ -36,7 +36,6 @@ class Fleet:
     def __init__(self, check: Check, when: Expression | None, location: Location) -> None:
         """`when` is the check's, if that has to be evaluated for each cluster."""
         location = replace(location, scope=location.scope.excluding(CLUSTER))
-        self.max_parallel = check.max_parallel
         self._when = when
         self._listed = [_Listed(each, location.at("clusters", index)) for index, each in enumerate(check.clusters)]
         refuse_repeats([cluster.name for cluster in check.clusters], location.at("clusters"))

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
-from webhook.api.run import CheckStatus, ClusterStatus
-from webhook.checks.step import POLL, Progress
+from webhook.checks.step import POLL, EitherStatus, Progress
 
 T = TypeVar("T")
 R = TypeVar("R")
-S = TypeVar("S", ClusterStatus, CheckStatus)
 Spawn = Callable[[Callable[[], None]], None]
 Key = tuple[str, str, str]
 """The names of a run, a check and a cluster. The last is empty for a step of the whole check."""
@@ -50,12 +48,12 @@ class Background:
     def step(
         self,
         key: Key,
-        entry: S,
-        work: Callable[[], Progress[S]],
+        entry: EitherStatus,
+        work: Callable[[], Progress[EitherStatus]],
         now: datetime,
         *,
         purpose: object = None,
-    ) -> Progress[S]:
+    ) -> Progress[EitherStatus]:
         """What came of `work`, or the entry as it is. The run is woken when there is more to tell."""
         attempt = self._attempts.get(key)
         if attempt is None or (attempt.future.done() and not _stands(attempt, (entry, purpose), now)):

@@ -5,10 +5,9 @@ from datetime import datetime, timedelta
 from webhook.api.check import Check
 from webhook.api.run import CheckStatus, GateRun, JobRecord, Phase
 from webhook.checks.check import CompiledCheck
-from webhook.checks.context import Context, Variables
+from webhook.checks.context import Variables
 from webhook.checks.job.template import JobTemplate
 from webhook.checks.location import Location
-from webhook.checks.outcome import Outcome, State
 from webhook.checks.shape import FLEET_FIELDS, refuse_other_fields
 from webhook.meta.objects import CLAIM, JOB, POD, Json, controller_of, dig, kind_of, name_of, namespace_of, uid_of
 
@@ -43,9 +42,6 @@ class CompiledJobCheck(CompiledCheck):
         if job.ref and self.template.ref_reads:
             filled |= {"jobRef": job.ref.to_json()}
         return filled | {"metadata": job.metadata} if job.metadata else filled
-
-    def judge(self, variables: Variables, context: Context) -> Outcome:
-        return Outcome(State.PENDING)
 
     @staticmethod
     def created(run: GateRun, status: CheckStatus, obj: Json) -> bool:

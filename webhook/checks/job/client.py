@@ -11,7 +11,7 @@ from webhook.api.reference import PolicyRef
 from webhook.api.run import GateRun, JobRecord, Target
 from webhook.checks.creating import MissingRightError
 from webhook.checks.job import manifest, outcome, placement
-from webhook.checks.job.excerpt import LOG_IS_GONE, read_excerpt
+from webhook.checks.job.excerpt import LOG_IS_GONE, TAIL_LIMIT_BYTES, read_excerpt
 from webhook.checks.job.shape import why_nothing_runs
 from webhook.kube import secrets
 from webhook.kube.account import account_may, account_may_not
@@ -25,8 +25,6 @@ from webhook.kube.selection import require_home
 from webhook.languages.errors import EvaluationError
 from webhook.meta.objects import Json, controller_of, dig, is_terminating, namespace_of, uid_of
 
-# The kubelet counts this from the start of the last lines, so a lower limit would cut off the end of long ones.
-_LOG_BYTES = 8 * 1024 * 1024
 _LOG_TIMEOUT = 5.0
 _UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _POD_LOGS = replace(PODS, plural="pods/log")
@@ -150,7 +148,7 @@ class Jobs:
 
     def log(self, namespace: str, container: outcome.ContainerResult) -> str:
         """Or why it cannot be read: an outcome does not wait for a kubelet."""
-        query = {"container": container.container, "tailLines": outcome.MAX_LOG_LINES, "limitBytes": _LOG_BYTES}
+        query = {"container": container.container, "tailLines": outcome.MAX_LOG_LINES, "limitBytes": TAIL_LIMIT_BYTES}
         try:
             with self._needing(_POD_LOGS, ["get"]):
                 log = self._client.text(PODS.path(namespace, container.pod, "log"), query, _LOG_TIMEOUT)

@@ -9,11 +9,12 @@ from webhook.meta.clock import Deadline
 MAX_EXCERPT_BYTES = 32 * 1024
 GAP = "\n[... the middle of the log is left out ...]\n"
 LOG_IS_GONE = "unable to retrieve container logs for "  # the kubelet sends this as the log, with a 200
+# The kubelet counts the limit from the start of the last lines, so a lower one would cut off the end of long ones.
+TAIL_LIMIT_BYTES = 8 * 1024 * 1024
 
 _HALF = (MAX_EXCERPT_BYTES - len(GAP)) // 2
 _READ_BYTES = 256 * 1024
-# The kubelet counts the limit from the start of the last lines, so a lower one would cut off the end of long ones.
-_END_QUERY = {"tailLines": 200, "limitBytes": 8 * 1024 * 1024}
+_END_QUERY = {"tailLines": 200, "limitBytes": TAIL_LIMIT_BYTES}
 # The Job is deleted next, so what is not read now is lost.
 _TIMEOUT = 10.0
 

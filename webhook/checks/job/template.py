@@ -10,7 +10,7 @@ from webhook.checks.job import from_target
 from webhook.checks.job.shape import why_not_a_pod_spec, why_nothing_runs
 from webhook.checks.location import Location
 from webhook.checks.redaction import redact
-from webhook.checks.shape import refuse_templates
+from webhook.checks.shape import check_duration, refuse_templates
 from webhook.languages.cel import Template, TreeTemplate
 from webhook.languages.errors import EvaluationError
 from webhook.meta.objects import Json, dig, own_namespace
@@ -101,7 +101,7 @@ def _check_shape(check: JobCheck, location: Location) -> None:
         location.at("job", "template", "spec").report(reason)
     if reason := why_nothing_runs(check.job):
         location.at("job").warn(f"{reason}, so this check is always an Error")
-    creating.check_timeout(check.timeout, location)
+    check_duration(check.timeout, location.at("timeout"))
     if check.retry_every is not None and check.retry_every < timedelta(seconds=1):
         location.at("retryEvery").report("must be at least 1s")
     refuse_templates({name: written.get(name) for name in ("fromTarget", "serviceAccountName")}, location)

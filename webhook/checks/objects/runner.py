@@ -8,14 +8,14 @@ from functools import partial
 from webhook.api.clusters import ClusterAccess
 from webhook.api.run import CheckStatus, ClusterStatus, GateRun, Result
 from webhook.checks.check import Fault, Probe
-from webhook.checks.fleet.entries import remote, result_of, trimmed, with_clusters, without_clusters
+from webhook.checks.fleet.entries import remote, trimmed, with_clusters, without_clusters
 from webhook.checks.fleet.preflight import faults_in_fleet
 from webhook.checks.fleet.template import in_cluster
 from webhook.checks.fleet.threads import Background
 from webhook.checks.judged import JudgedRunner
 from webhook.checks.objects.check import ObjectCheck, worst
 from webhook.checks.outcome import Outcome
-from webhook.checks.step import POLL, Progress, Step
+from webhook.checks.step import POLL, Progress, Step, result_of
 from webhook.kube.clusters import RemoteCluster
 from webhook.kube.selection import IN_CLUSTER, Selection
 

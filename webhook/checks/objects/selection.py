@@ -8,7 +8,7 @@ from webhook.api.check import Check
 from webhook.checks.context import Variables
 from webhook.checks.location import Location
 from webhook.checks.redaction import redact
-from webhook.checks.shape import object_name
+from webhook.checks.shape import KIND_PATTERN, object_name
 from webhook.kube.resources import RESULTS
 from webhook.kube.selection import Selection
 from webhook.languages.cel import Template
@@ -19,7 +19,7 @@ _OPERATORS: dict[str, Operator] = {"Equal": "In", "Different": "NotIn", "Has": "
 _API_NAMES = {
     "group": (r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?", "an API group, such as apps; the version has its own field"),
     "version": (r"([a-z][a-z0-9]*)?", "an API version, such as v1; the group has its own field"),
-    "kind": (r"[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?", "a kind, such as Deployment"),
+    "kind": (KIND_PATTERN, "a kind, such as Deployment"),
 }
 
 

@@ -4,15 +4,14 @@ from webhook.api.check import Check
 from webhook.api.run import CheckStatus, GateRun, Phase
 from webhook.checks.check import CompiledCheck
 from webhook.checks.context import Context, Variables
-from webhook.checks.creating import check_timeout
 from webhook.checks.location import Location
 from webhook.checks.objects.health import health_of
 from webhook.checks.objects.rules import holds, say_false, say_true
 from webhook.checks.objects.script import describe_status
-from webhook.checks.outcome import PASSED, Outcome, State, errored, failed
+from webhook.checks.outcome import PASSED, Outcome, State, errored, failed, read_failed
 from webhook.checks.resource.template import ManifestTemplate
-from webhook.checks.shape import FLEET_FIELDS, refuse_other_fields
-from webhook.kube.errors import Busy, ReadError
+from webhook.checks.shape import FLEET_FIELDS, check_duration, refuse_other_fields
+from webhook.kube.errors import ReadError
 from webhook.kube.selection import Selection
 from webhook.languages.cel import Expression
 from webhook.languages.errors import EvaluationError
@@ -31,7 +30,7 @@ class CompiledResourceCheck(CompiledCheck):
         refuse_other_fields(check, "resourceCheck", phase, location, FLEET_FIELDS)
         self.settings = settings = check.resource_check
         at = location.at("resourceCheck")
-        check_timeout(settings.timeout, at)
+        check_duration(settings.timeout, at.at("timeout"))
         if settings.survives_namespace and phase is not Phase.PRE_DELETE:
             at.at("survivesNamespace").warn("has no effect outside preDeleteChecks")
         self.timeout = settings.timeout
@@ -48,9 +47,6 @@ class CompiledResourceCheck(CompiledCheck):
     def _fill(self, variables: Variables) -> Json:
         return {"manifest": self.template.fill(variables)}
 
-    def judge(self, variables: Variables, context: Context) -> Outcome:
-        return Outcome(State.PENDING)
-
     def why_futile(self, namespace: str, variables: Variables, context: Context) -> Outcome | None:
         template = self.template
         try:
@@ -60,7 +56,7 @@ class CompiledResourceCheck(CompiledCheck):
         except EvaluationError as error:
             return errored(error)
         except ReadError as error:
-            return Outcome(State.ERROR, str(error), blocked=True, busy=isinstance(error, Busy))
+            return read_failed(error)
         if dig(definition, "spec", "scope") == "Cluster":
             return None
         is_gate = context.policy and context.policy.namespace

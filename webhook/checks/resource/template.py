@@ -9,13 +9,14 @@ from webhook.checks import creating
 from webhook.checks.context import Variables
 from webhook.checks.location import Location
 from webhook.checks.redaction import redact
+from webhook.checks.shape import KIND_PATTERN
 from webhook.kube.resources import WEBHOOK_CONFIGURATIONS
 from webhook.languages.cel import TreeTemplate
 from webhook.meta.objects import Json, dig, kind_of, own_namespace
 
 _TYPE_FIELDS = {
     "apiVersion": (r"([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-z][a-z0-9]*", "snapshot.storage.k8s.io/v1"),
-    "kind": (r"[A-Za-z]([-A-Za-z0-9]*[A-Za-z0-9])?", "VolumeSnapshot"),
+    "kind": (KIND_PATTERN, "VolumeSnapshot"),
 }
 _TEXTS = ("name", "generateName", "namespace")
 _MAPS = {"labels": creating.check_labels, "annotations": creating.check_annotations}
