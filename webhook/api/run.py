@@ -77,13 +77,9 @@ class Target(Frozen):
         return self.name if (self.group, self.kind) == NAMESPACE else self.namespace
 
     def has_name_of(self, other: "Target") -> bool:
-        """Whatever their versions and UIDs."""
-        return (self.group, self.kind, self.namespace, self.name) == (
-            other.group,
-            other.kind,
-            other.namespace,
-            other.name,
-        )
+        """Whether both have the same kind, namespace and name. Their versions and UIDs may differ."""
+        same_kind = (self.group, self.kind) == (other.group, other.kind)
+        return same_kind and (self.namespace, self.name) == (other.namespace, other.name)
 
     def __str__(self) -> str:
         return f"{self.kind} {qualified(self.namespace, self.name)}"

@@ -24,9 +24,8 @@ def schema_of(model: type[BaseModel]) -> Json:
             node.pop(noise, None)
         if node.get("default") is None:
             node.pop("default", None)
-        if node.get("pattern") == DURATION_PATTERN and str(node.get("default")).startswith(
-            "P"
-        ):  # pydantic writes durations in ISO 8601
+        # pydantic writes a duration's default in ISO 8601.
+        if node.get("pattern") == DURATION_PATTERN and str(node.get("default")).startswith("P"):
             node["default"] = format_duration(TypeAdapter(timedelta).validate_python(node["default"]))
         if "const" in node:
             node["enum"] = [node.pop("const")]

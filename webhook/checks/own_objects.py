@@ -34,15 +34,18 @@ def finding_runs(select: Callable[[Selection], Sequence[Json]]) -> FindRun:
     """Reads each run once. One that may not be read vouches for nothing. Raises Busy."""
     known: dict[str, GateRun | None] = {}
 
-    def read(name: str) -> GateRun | None:
-        try:
-            return next(map(GateRun.without_input, select(Selection(names.GROUP, "GateRun", name=name))), None)
-        except Busy:
-            raise
-        except (ReadError, ValidationError):
-            return None
+    def find(name: str) -> GateRun | None:
+        if name not in known:
+            try:
+                found = select(Selection(names.GROUP, "GateRun", name=name))
+                known[name] = next(map(GateRun.without_input, found), None)
+            except Busy:
+                raise
+            except (ReadError, ValidationError):
+                known[name] = None
+        return known[name]
 
-    return lambda name: known[name] if name in known else known.setdefault(name, read(name))
+    return find
 
 
 class WithoutOwnObjects:

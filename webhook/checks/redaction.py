@@ -1,7 +1,6 @@
 """Rules and scripts may judge a Secret's data. Nothing that is shown or stored may contain it."""
 
 import base64
-import binascii
 from collections.abc import Iterable
 from typing import Any
 
@@ -59,6 +58,6 @@ def _values(secret: Json) -> list[str]:
     for encoded in map(str, dig(secret, "data", default={}).values()):
         try:
             values += [encoded, base64.b64decode(encoded).decode(errors="replace").strip()]
-        except (binascii.Error, ValueError):
+        except ValueError:
             values.append(encoded)
     return [value for value in values if value]

@@ -55,9 +55,8 @@ class PolicySet:
         _refuse_unknown("jobCheck, resourceCheck or approval", given, known)
 
     def refuse_unknown_responses(self, given: Iterable[str]) -> None:
-        _refuse_unknown(
-            "check with httpCheck", given, {check.name for check in self._checks() if check.source.http_check}
-        )
+        known = {check.name for check in self._checks() if check.source.http_check}
+        _refuse_unknown("check with httpCheck", given, known)
 
     def refuse_unknown_clusters(self, given: Iterable[str]) -> None:
         """Any name may be meant where a selector or a template chooses."""
@@ -79,7 +78,9 @@ def given_policies(paths: Sequence[Path], namespace: str | None) -> list[Json]:
 
 def in_namespace(found: list[Document], namespace: str | None) -> list[Document]:
     """Puts each Gate that names no namespace into this one, as kubectl would."""
-    for document in found if namespace else ():
+    if not namespace:
+        return found
+    for document in found:
         if own_kind(document.value) == GATE and isinstance(metadata := document.value.get("metadata"), dict):
             metadata["namespace"] = metadata.get("namespace") or namespace
     return found

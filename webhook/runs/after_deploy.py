@@ -34,11 +34,9 @@ class AfterDeploy:
         try:
             target = read_target(spec.target, step.context, policy)
         except ReadError as error:
-            # A Job that is running must be seen to its end.
-            started = bool(step.status.tries)
-            return roll_up(
-                step, self._runners.advance(check, step) if started else self._wait(check, step, errored(error))
-            )
+            if step.status.tries:  # a Job that is running must be seen to its end
+                return roll_up(step, self._runners.advance(check, step))
+            return roll_up(step, self._wait(check, step, errored(error)))
         if target is None or is_terminating(target):
             raise RunEndedError(Result.CANCELLED, f"{spec.target} has been deleted")
         if policy.revisions.of_rollout(target) != spec.revision:
@@ -71,9 +69,8 @@ class AfterDeploy:
             unobserved = failed(f"the controller of {describe(target)} has not observed this generation: {lag}")
             return self._wait(check, step, unobserved)
 
-        health = (
-            self._health(check, step, target) if check.source.wait_for_healthy and not self._assume_healthy else PASSED
-        )
+        needs_health = check.source.wait_for_healthy and not self._assume_healthy
+        health = self._health(check, step, target) if needs_health else PASSED
         if settled and health.admits:
             return step.begin(check.timeout).ended(Result.PASSED, "skipped: its `when` is false")
         if settled or (check.needs_run and not health.admits):
@@ -82,11 +79,9 @@ class AfterDeploy:
             return self._runners.advance(check, step.with_status(deadline=None))  # its own timeout has not begun
         progress = self._runners.advance(check, step)
         # The check's own reason says more than the target's health does, but it passes only on a Healthy target.
-        return (
-            self._wait(check, step, health)
-            if progress.status.result is Result.PASSED and not health.admits
-            else progress
-        )
+        if progress.status.result is Result.PASSED and not health.admits:
+            return self._wait(check, step, health)
+        return progress
 
     def _health(self, check: CompiledCheck, step: Step, target: Json) -> Outcome:
         # A kind with no rule waits only for a status, and only if it has the subresource. It may not be a custom kind.

@@ -33,7 +33,9 @@ def diff_of(request: Request, revisions: Revisions) -> str:
             cut = True
             break
         lines.append(line)
-    return "\n".join([*(["! This is not the whole change, which is too long to show."] if cut else []), *lines])
+    if cut:
+        lines.insert(0, "! This is not the whole change, which is too long to show.")
+    return "\n".join(lines)
 
 
 def _lines(before: Json, after: Json, *, secret: bool) -> Iterator[str]:

@@ -81,14 +81,14 @@ class RunMachine:
     def _clean_up(self, run: GateRun, context: Context) -> Progress[GateRunStatus]:
         if run.status.cleaned_up:
             return Progress(run.status)
-        # A Pod that is kept would keep a claim that it mounted from being deleted.
-        keeping = run.status.result.failed and run.spec.phase is not Phase.POST_DELETE and bool(run.spec.target.uid)
-        keep = not (keeping and _is_deleted(run.spec.target, context))
+        # A failed Job is kept only while its target exists, or its Pod would block the deletion of a mounted claim.
+        follows = run.status.result.failed and run.spec.phase is not Phase.POST_DELETE and bool(run.spec.target.uid)
+        keep = not (follows and _is_deleted(run.spec.target, context))
         steps = [self._runners.clean_up(run, status, context.now, keep=keep) for status in run.status.checks]
         return Progress(
             run.status.replace(checks=[step.status for step in steps]),
-            soonest(*(step.requeue_after for step in steps), _POLL_SLOWLY if keeping else None),
-            (selection_of(run.spec.target),) if keeping else (),
+            soonest(*(step.requeue_after for step in steps), _POLL_SLOWLY if follows else None),
+            (selection_of(run.spec.target),) if follows else (),
         )
 
     def _expire(self, run: GateRun, context: Context) -> Progress[GateRunStatus]:
@@ -96,7 +96,8 @@ class RunMachine:
         unused = status.result is Result.PASSED and spec.answered_at is None
         if not unused or run.is_void or status.expired or spec.valid_for is None:
             return Progress(status)
-        until = decides_until(run, spec.valid_for, cascade_of(run, self._runs.all()) if spec.cascade else ())
+        cascade = cascade_of(run, self._runs.all()) if spec.cascade else ()
+        until = decides_until(run, max_wait=timedelta(), cascade=cascade)  # maxWait counts only for a used pass
         if until <= context.now:
             return Progress(status.replace(expired=True))
         return Progress(status, _POLL_SLOWLY if until == FOR_EVER else (until - context.now).total_seconds())
@@ -134,9 +135,8 @@ class RunMachine:
     def _advance_check(self, check: CompiledCheck, policy: Policy, step: Step) -> Progress[CheckStatus]:
         run = step.run
         waivable = run.spec.phase.gates and policy.is_waivable(run.spec.phase, check.name)
-        if waivable and (
-            waiver := find_waiver_of_run(self._waivers(), run, check.name, policy.waiver_limits, step.now)
-        ):
+        waiver = waivable and find_waiver_of_run(self._waivers(), run, check.name, policy.waiver_limits, step.now)
+        if waiver:
             raise RunEndedError(Result.CANCELLED, f"check {check.name} is waived by GateWaiver {waiver.metadata.name}")
         if inherited := self._inherit(step):
             return inherited

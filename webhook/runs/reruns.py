@@ -21,11 +21,11 @@ def with_heirs(run: GateRun, runs: Sequence[GateRun]) -> list[GateRun]:
 
 def next_attempt(run: GateRun, policy: Policy, now: datetime) -> GateRun | None:
     """With the checks as they are now, since mending one is the usual reason for a rerun. None if none is left."""
-    checks = filter(None, (policy.check(run.spec.phase, step.name) for step in run.spec.checks))
-    steps = [CheckRef(name=check.name, digest=check.digest) for check in checks]
-    if not steps:
+    checks = filter(None, (policy.check(run.spec.phase, ref.name) for ref in run.spec.checks))
+    refs = [CheckRef(name=check.name, digest=check.digest) for check in checks]
+    if not refs:
         return None
     attempt = run.spec.attempt + 1
-    fresh = {"attempt": attempt, "checks": steps, "asked_at": now, "answered_at": None, "revoked": False}
+    spec = run.spec.replace(attempt=attempt, checks=refs, asked_at=now, answered_at=None, revoked=False)
     metadata = Metadata(name=f"{run.spec.key}-{attempt}", labels=run.metadata.labels)
-    return GateRun(metadata=metadata, spec=run.spec.model_copy(update=fresh))
+    return GateRun(metadata=metadata, spec=spec)

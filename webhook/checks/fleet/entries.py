@@ -52,18 +52,23 @@ def without_clusters(step: Step, why: Outcome, timeout: timedelta) -> Progress[C
 def trimmed(entry: ClusterStatus, run: GateRun) -> ClusterStatus:
     """With no more text than its share."""
     count = max(1, _count(run))
-    rooms = dict.fromkeys(("message", "last_failure", "log_tail"), _ROOM_FOR_EACH_TEXT) | {"log": _ROOM_FOR_LOGS}
-    texts = {field: (text, room // count) for field, room in rooms.items() if (text := getattr(entry, field))}
+    room, log_room = _ROOM_FOR_EACH_TEXT // count, _ROOM_FOR_LOGS // count
     if (job := entry.job) and job.pending_reason:
-        entry = entry.replace(job=job.replace(pending_reason=_within(job.pending_reason, _ROOM_FOR_EACH_TEXT // count)))
-    return entry.replace(**{field: _within(text, room) for field, (text, room) in texts.items()})
+        entry = entry.replace(job=job.replace(pending_reason=_within(job.pending_reason, room)))
+    return entry.replace(
+        message=_within(entry.message, room),
+        last_failure=entry.last_failure and _within(entry.last_failure, room),
+        log_tail=entry.log_tail and _within(entry.log_tail, room),
+        log=entry.log and _within(entry.log, log_room),
+    )
 
 
 def summary(messages: Sequence[tuple[str, str]], *, in_full: int = _NAMED, separator: str = "; ") -> str:
     """From each cluster's name and message. Past the first few, only names are given, and then only a count."""
     parts = [f"cluster {name}: {message}" for name, message in messages[:in_full]]
     if rest := [name for name, _ in messages[in_full:]]:
-        parts.append(f"and {len(rest)} more: {', '.join(rest[:_NAMED])}{', ...' * (len(rest) > _NAMED)}")
+        named = rest if len(rest) <= _NAMED else [*rest[:_NAMED], "..."]
+        parts.append(f"and {len(rest)} more: {', '.join(named)}")
     return separator.join(parts)
 
 

@@ -142,16 +142,16 @@ class FleetRunner(Runner[CompiledCheck]):
             progress = runner.advance(check, step)
             return Progress(entry.updated(progress.status), progress.requeue_after)
 
-        if not isinstance(error := _or_error(attempt), ReadError):
-            return error
+        if isinstance(result := _or_error(attempt), Progress):
+            return result
         step = step.begin(check.timeout)
         # Credentials that worked a moment ago and now do not are most likely being rotated.
-        if not (entry.reached or isinstance(error, Unreachable | Busy)):
-            progress = step.ended(Result.ERROR, str(error))
+        if not (entry.reached or isinstance(result, Unreachable | Busy)):
+            progress = step.ended(Result.ERROR, str(result))
         elif step.seconds_left > 0:
-            progress = step.waiting(str(error), step.seconds_left)
+            progress = step.waiting(str(result), step.seconds_left)
         else:
-            progress = step.ended(Result.ERROR, f"after waiting {format_duration(check.timeout)}: {error}")
+            progress = step.ended(Result.ERROR, f"after waiting {format_duration(check.timeout)}: {result}")
         return Progress(entry.updated(progress.status), progress.requeue_after)
 
     def _clean_up_there(
@@ -161,18 +161,15 @@ class FleetRunner(Runner[CompiledCheck]):
             progress = self._reach(remote(entry)).clean_up(run, entry.as_check(check), now, keep=keep)
             return Progress(entry.updated(progress.status), progress.requeue_after)
 
-        if not isinstance(outcome := _or_error(attempt), ReadError):
-            return outcome
+        if isinstance(result := _or_error(attempt), Progress):
+            return result
         waited = now - ((entry.job and entry.job.keep_until) or entry.finished_at or now)
         if waited < _GIVE_UP_AFTER:
             return Progress(entry, _RETRY_SOON if waited < _SLOW_DOWN_AFTER else _RETRY_SLOWLY)
-        log.warning("run %s: giving up on cleaning up in cluster %s: %s", run.name, entry.name, outcome)
-        job, resource = entry.job, entry.resource  # a Job's TTL has removed it by now
-        return Progress(
-            entry.replace(
-                job=job and job.replace(state="Deleted"), resource=resource and resource.replace(state="Kept")
-            )
-        )
+        log.warning("run %s: giving up on cleaning up in cluster %s: %s", run.name, entry.name, result)
+        job = entry.job and entry.job.replace(state="Deleted")  # its TTL has removed it by now
+        resource = entry.resource and entry.resource.replace(state="Kept")
+        return Progress(entry.replace(job=job, resource=resource))
 
 
 def _or_error(attempt: Callable[[], Progress[ClusterStatus]]) -> Progress[ClusterStatus] | ReadError:
@@ -200,11 +197,10 @@ def _conclude(step: Step) -> Progress[CheckStatus]:
     if ended and (left := (max(ended) + _TIME_TO_CLEAN_UP - step.now).total_seconds()) > 0:
         return Progress(step.status, left)
     # Failures first: they are verdicts, and may carry a log.
-    bad = sorted(
-        (it for it in entries if it.result is not Result.PASSED), key=lambda it: it.result is not Result.FAILED
-    )
-    if bad:
-        return step.ended(Result.FAILED if bad[0].result is Result.FAILED else Result.ERROR, _messages(bad, "\n"))
+    failures = [entry for entry in entries if entry.result is Result.FAILED]
+    errors = [entry for entry in entries if entry.result not in (Result.PASSED, Result.FAILED)]
+    if failures or errors:
+        return step.ended(Result.FAILED if failures else Result.ERROR, _messages(failures + errors, "\n"))
     ran = [entry for entry in entries if not entry.skipped]
     return step.ended(Result.PASSED, _messages(ran, "; ") if len(ran) == 1 else f"passed in {len(ran)} clusters")
 

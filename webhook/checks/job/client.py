@@ -68,8 +68,10 @@ class Jobs:
 
     def require_rights(self, namespace: str = "", *, logs: bool = False) -> None:
         """So that a Gate starts no Job that it could not follow, or stop."""
+        if not self._home:
+            return
         needed = NEEDED | ({_POD_LOGS: ("get",)} if logs else {})
-        for resource, verbs in needed.items() if self._home else ():
+        for resource, verbs in needed.items():
             with self._needing(resource, verbs):
                 missing = [verb for verb in verbs if not account_may(self._client, verb, resource, self._home)]
             if missing:

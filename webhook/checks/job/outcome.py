@@ -45,15 +45,11 @@ def result_of(job: Json, pods: Sequence[Json]) -> JobResult | None:
         return _result_of_complete(job, pods)
     # The Job controller takes a second or two to say what a lone Pod has already made certain.
     if len(pods) == 1 and _is_simple(job["spec"]) and not _was_disturbed(pods[0]):
-        phase = dig(pods[0], "status", "phase")
+        phase, reason, message = (dig(pods[0], "status", field, default="") for field in ("phase", "reason", "message"))
         if phase == "Succeeded":
             return JobResult(Result.PASSED)
         if phase == "Failed" and job["spec"].get("backoffLimit") == 0:
-            return JobResult(
-                Result.FAILED,
-                dig(pods[0], "status", "reason", default=""),
-                dig(pods[0], "status", "message", default=""),
-            )
+            return JobResult(Result.FAILED, reason, message)
     return None
 
 
@@ -115,10 +111,9 @@ def _result_of_complete(job: Json, pods: Sequence[Json]) -> JobResult:
     if spec.get("completions") == 0:
         return JobResult(Result.ERROR, message=str(why_nothing_runs(spec)))
     if spec.get("managedBy", _OWN_CONTROLLER) != _OWN_CONTROLLER:  # its Pods may be in another cluster
-        ran = dig(job, "status", "succeeded")
-        return (
-            JobResult(Result.PASSED) if ran else JobResult(Result.ERROR, message="it is Complete, but no Pod succeeded")
-        )
+        if dig(job, "status", "succeeded"):
+            return JobResult(Result.PASSED)
+        return JobResult(Result.ERROR, message="it is Complete, but no Pod succeeded")
     # The Job controller counts a deleted Pod as a success if it has exited 0 by the time the controller looks.
     succeeded = sum(dig(pod, "status", "phase") == "Succeeded" and not _was_disturbed(pod) for pod in pods)
     needed = 1 if "successPolicy" in spec else spec.get("completions", 1)

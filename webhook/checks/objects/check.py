@@ -128,7 +128,9 @@ class ObjectCheck(JudgedCheck):
             selection = self.selection.fill(variables) if self.selection else None
         except EvaluationError as error:
             return errored(error)
-        if isinstance(metrics := self._metrics(variables, context) if metrics is None else metrics, Outcome):
+        if metrics is None:
+            metrics = self._metrics(variables, context)
+        if isinstance(metrics, Outcome):
             return metrics
         variables = {**variables, "metrics": metrics}
         if selection is None:
@@ -162,15 +164,12 @@ class ObjectCheck(JudgedCheck):
             objects = context.select(selection)
         except KindNotServed as error:
             # Only if written out, so that a typo opens no gate.
-            outcome = PASSED if self.source.when_empty == "Pass" else self.unreadable(error, context, remote=False)
+            return PASSED if self.source.when_empty == "Pass" else self.unreadable(error, context, remote=False)
         except ReadError as error:
-            outcome = self.unreadable(error, context, remote=selection.cluster is not None)
-        else:
-            if objects:
-                outcome = self._judge_objects(objects, variables, context, selection.cluster)
-            else:
-                outcome = self._judge_empty(selection, variables)
-        return outcome
+            return self.unreadable(error, context, remote=selection.cluster is not None)
+        if objects:
+            return self._judge_objects(objects, variables, context, selection.cluster)
+        return self._judge_empty(selection, variables)
 
     def _judge_empty(self, selection: Selection, variables: Variables) -> Outcome:
         if self._passes_when_empty:

@@ -57,7 +57,10 @@ class ObjectRunner(JudgedRunner[ObjectCheck]):
         clusters = [remote(entry) for entry in entries if not entry.skipped]
         outcomes = check.judge_clusters(clusters, step.variables, step.context)
         for cluster in clusters:
-            (self._unreadable.add if outcomes[cluster.name].blocked else self._unreadable.discard)(cluster.access)
+            if outcomes[cluster.name].blocked:
+                self._unreadable.add(cluster.access)
+            else:
+                self._unreadable.discard(cluster.access)
         over = step.begin(check.timeout).seconds_left <= 0
         entries = [
             entry if entry.skipped else trimmed(_noted(entry, outcomes[entry.name], over=over), step.run)
@@ -83,8 +86,8 @@ class ObjectRunner(JudgedRunner[ObjectCheck]):
 
 def _noted(entry: ClusterStatus, outcome: Outcome, *, over: bool) -> ClusterStatus:
     """How the latest look went. A cluster that passes is looked at again, because all must pass at the same look."""
-    result = Result.PASSED if outcome.admits else result_of(outcome) if over else Result.RUNNING
-    return entry.replace(result=result, message=outcome.message)
+    unless_passed = result_of(outcome) if over else Result.RUNNING
+    return entry.replace(result=Result.PASSED if outcome.admits else unless_passed, message=outcome.message)
 
 
 def _why_unreadable(check: ObjectCheck, cluster: RemoteCluster | None, probe: Probe) -> Iterator[str]:
@@ -93,6 +96,8 @@ def _why_unreadable(check: ObjectCheck, cluster: RemoteCluster | None, probe: Pr
     source, literal = check.source, check.selection.is_literal
     name = source.resource_name if literal(source.resource_name) else "any"
     for namespace in [source.namespace] if literal(source.namespace) else probe.namespaces:
-        selection = Selection(source.group, source.kind, source.version, namespace, name, (), cluster)
+        selection = Selection(
+            source.group, source.kind, source.version, namespace=namespace, name=name, cluster=cluster
+        )
         if fault := probe.why_unreadable(selection, may_be_unserved=source.when_empty == "Pass"):
             yield fault

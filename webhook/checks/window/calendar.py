@@ -58,11 +58,9 @@ def compile_calendar(window: Window, location: Location) -> Calendar:
     zone = location.at("timeZone").compile(zone_named, window.time_zone) or UTC
     if not (window.allow or window.deny):
         location.warn("has no entry in allow or deny, so it is always open")
-    allow, deny = (
-        [entry for at, written in enumerate(entries) if (entry := compile_entry(written, zone, location.at(name, at)))]
-        for name, entries in (("allow", window.allow), ("deny", window.deny))
-    )
-    return Calendar(zone, allow, deny)
+    allow = [compile_entry(entry, zone, location.at("allow", index)) for index, entry in enumerate(window.allow)]
+    deny = [compile_entry(entry, zone, location.at("deny", index)) for index, entry in enumerate(window.deny)]
+    return Calendar(zone, list(filter(None, allow)), list(filter(None, deny)))
 
 
 def _begun(span: Span | None, time: datetime) -> bool:
