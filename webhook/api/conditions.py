@@ -19,7 +19,7 @@ def with_condition(
     generation: int,
     now: datetime,
 ) -> list[Condition]:
-    """Sorted by type, one of each, and with the transition time kept while the status is."""
+    """Returns the conditions with this one set, sorted by type. Its transition time changes only with its status."""
     status = _STATUS[holds]
     since = next((old.last_transition_time for old in conditions if (old.type, old.status) == (kind, status)), None)
     condition = Condition(

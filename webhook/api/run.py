@@ -373,7 +373,7 @@ class GateRun(Model):
 
     @property
     def check_statuses(self) -> list[CheckStatus]:
-        """Also before the controller has written any."""
+        """Each check's status, or a Pending one if the controller has written none yet."""
         return self.status.checks or [CheckStatus(name=check.name) for check in self.spec.checks]
 
     @classmethod

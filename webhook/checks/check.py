@@ -26,6 +26,7 @@ from webhook.meta.objects import GroupKind, Json
 
 if TYPE_CHECKING:
     from webhook.kube.client import Client
+
 TIMEOUT_AFTERWARDS = timedelta(minutes=5)
 """How long a check waits by default after a deploy or a delete."""
 
@@ -41,11 +42,10 @@ class CompiledCheck(ABC):
     """It is carried out once, in a run, which keeps its outcome. Any other check is judged anew for each request."""
     asks_people: ClassVar[bool] = False
     """Its run records who sent the request and what that changes. No rollback skips it, and no run inherits it."""
-
-    waivable: bool = True
     grace: ClassVar[timedelta] = timedelta()
     """How long a release may go on after a member of it has passed this check, if the check then fails."""
 
+    waivable: bool = True
     side_effect = ""
     """What judging it would do that a dry run must not, such as `send a POST`."""
     timeout: timedelta
@@ -63,7 +63,7 @@ class CompiledCheck(ABC):
         check_common_fields(check, phase, location)
         self.source = check
         self.name = check.name
-        self._site = location
+        self._location = location
         when = None if check.when is None else location.at("when").compile(Expression, check.when, location.scope)
         by_cluster = when is not None and reads_cluster(when.reads)
         self.when = None if by_cluster else when
@@ -73,7 +73,7 @@ class CompiledCheck(ABC):
     @property
     def variables_read(self) -> list[Definition]:
         """Complete only once all of the check has been compiled."""
-        return self._site.variables_read()
+        return self._location.variables_read()
 
     @cached_property
     def digest(self) -> str:
@@ -100,7 +100,7 @@ class CompiledCheck(ABC):
         return bool(self.field or self.source.kind or self.source.metric_source)
 
     def may_fail_within_grace(self, now: datetime) -> bool:
-        """For a check that passes now. False saves recording that a member did."""
+        """Whether a check that passes now may fail within `grace`. If not, no run has to record the pass."""
         return True
 
     def precondition(self, variables: Variables) -> Outcome | None:
@@ -146,7 +146,7 @@ class CompiledCheck(ABC):
 
 
 def _identity(definition: Definition) -> tuple[str, str]:
-    """Stored digests hold a variable's bare name."""
+    """A variable's part of a digest. It has no `variables.` prefix, because stored digests have none."""
     return definition.name if definition.root == VARIABLES else str(definition), definition.source
 
 

@@ -94,7 +94,7 @@ class Context:
         if policy is self.policy:
             return self
         base = self.as_holdfast
-        context = object.__new__(Context)
+        context = object.__new__(Context)  # a shallow copy, which is quicker than copy.copy
         vars(context).update(vars(base))
         context.policy = policy
         if policy.namespace:

@@ -19,7 +19,7 @@ class State(StrEnum):
 class Outcome:
     state: State
     message: str = ""
-    """Why not. A pass has one only if `onError: Pass` let it through."""
+    """Why it did not pass. The pass of a whole check has one only if `onError: Pass` let it through."""
     blocked: bool = False
     """The check could not read what it needs."""
     busy: bool = False

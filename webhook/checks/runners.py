@@ -33,7 +33,7 @@ from webhook.kube.reader import Connection, LiveReader
 
 @dataclass(frozen=True, slots=True)
 class _Kind:
-    compile: type[CompiledCheck]
+    check: type[CompiledCheck]
     runner: Callable[[Services], Runner[Any]]
     stand_in: Callable[[StandIns], Runner[Any]]
     """Takes the runner's place offline."""
@@ -65,10 +65,10 @@ class Runners(Runner[CompiledCheck]):
 
         def reach(cluster: RemoteCluster) -> Runners:
             there = reader.reach(cluster)
-            return cls({kind.compile: kind.elsewhere(services, there) for kind in _KINDS if kind.elsewhere})
+            return cls({kind.check: kind.elsewhere(services, there) for kind in _KINDS if kind.elsewhere})
 
         fleet = FleetRunner(reach, Places(services.queue.another), Background(services.wake_run))
-        return cls({kind.compile: kind.runner(services) for kind in _KINDS}, fleet)
+        return cls({kind.check: kind.runner(services) for kind in _KINDS}, fleet)
 
     @classmethod
     def offline(cls, stand_ins: StandIns) -> Self:
@@ -77,7 +77,7 @@ class Runners(Runner[CompiledCheck]):
             Places(lambda: JobQueue(sys.maxsize, lambda _: None)),
             Background(lambda _: None, spawn=lambda work: work()),
         )
-        return cls({kind.compile: kind.stand_in(stand_ins) for kind in _KINDS}, fleet)
+        return cls({kind.check: kind.stand_in(stand_ins) for kind in _KINDS}, fleet)
 
     def advance(self, check: CompiledCheck, step: Step) -> Progress[CheckStatus]:
         return self._runner_for(check).advance(check, step)

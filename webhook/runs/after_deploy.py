@@ -84,7 +84,7 @@ class AfterDeploy:
         return progress
 
     def _health(self, check: CompiledCheck, step: Step, target: Json) -> Outcome:
-        # A kind with no rule waits only for a status, and only if it has the subresource. It may not be a custom kind.
+        # A kind with no health rule waits for a status only if it has that subresource. This covers built-in kinds too.
         ruleless = not (target.get("status") or step.context.environment.health.has_rule(target))
         optional = check.source.status_optional or (ruleless and not self._has_status(step.run.spec.target))
         return judge_deployed(target, step.context, status_optional=optional)

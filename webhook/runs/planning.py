@@ -130,7 +130,7 @@ class Plan:
 
 
 def plan_run(match: Match, checks: Sequence[CompiledCheck], change: Change, context: Context) -> Plan:
-    """For a request that must wait. Raises EvaluationError."""
+    """Plans the run that a request must wait for. Raises EvaluationError."""
     revisions, request = match.policy.revisions, match.request
     variables, replicas = _repeatable(match, context), parse_pointer(change.replicas_path)
     revision = revisions.of(request.target)

@@ -23,7 +23,7 @@ def came_after(created: datetime | None, run: GateRun) -> bool:
 
 
 def answers_among(objects: list[Json], run: GateRun) -> list[GateApproval]:
-    """Oldest first, whoever gave them."""
+    """The run's answers, oldest first, including those of people who do not count."""
     answers = []
     for obj in objects:
         if dig(obj, "spec", "run") == run.name:
@@ -34,7 +34,7 @@ def answers_among(objects: list[Json], run: GateRun) -> list[GateApproval]:
 
 
 def read_answers(run: GateRun, context: Context) -> list[GateApproval]:
-    """They are Holdfast's own records, so a Gate's account needs no right to them. Raises ReadError."""
+    """Reads them as Holdfast, so a Gate's account needs no right to them. Raises ReadError."""
     if run.metadata.creation_timestamp is None:
         return []  # it has not been stored yet
     return answers_among(list(context.as_holdfast.select(Selection(*APPROVALS.group_kind))), run)

@@ -58,7 +58,7 @@ class ApprovalCheck(CompiledCheck):
         return {}
 
     def awaited(self, run: GateRun, sender: str, context: Context) -> str:
-        """Counts for itself, so that a repeat just after the last approval is held until the run knows it."""
+        """Reads the answers itself, so that a retry just after the last approval is held until the run has seen it."""
         senders = {*senders_of(run), sender}
         counted = self.count(run, read_answers(run, context), senders)
         if counted.decided:

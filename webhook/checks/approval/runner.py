@@ -49,7 +49,7 @@ class ApprovalRunner(Runner[ApprovalCheck]):
 
 
 def conclude(check: ApprovalCheck, step: Step, counted: ApprovalCount) -> Progress[CheckStatus]:
-    """For a step that has begun."""
+    """Ends the check or keeps it waiting, as the count says. `step.begin` must have been called."""
     step = step.with_status(approval=counted.to_status())
     if rejection := counted.rejection:
         reason = " ".join(rejection.reason.split())

@@ -50,7 +50,7 @@ def without_clusters(step: Step, why: Outcome, timeout: timedelta) -> Progress[C
 
 
 def trimmed(entry: ClusterStatus, run: GateRun) -> ClusterStatus:
-    """With no more text than its share."""
+    """The entry with its texts cut to an equal share of the room that the run has for all its clusters."""
     count = max(1, _count(run))
     room, log_room = _ROOM_FOR_EACH_TEXT // count, _ROOM_FOR_LOGS // count
     if (job := entry.job) and job.pending_reason:
@@ -64,7 +64,7 @@ def trimmed(entry: ClusterStatus, run: GateRun) -> ClusterStatus:
 
 
 def summary(messages: Sequence[tuple[str, str]], *, in_full: int = _NAMED, separator: str = "; ") -> str:
-    """From each cluster's name and message. Past the first few, only names are given, and then only a count."""
+    """Joins pairs of a cluster's name and message. Past the first few, only names are given, and then only a count."""
     parts = [f"cluster {name}: {message}" for name, message in messages[:in_full]]
     if rest := [name for name, _ in messages[in_full:]]:
         named = rest if len(rest) <= _NAMED else [*rest[:_NAMED], "..."]

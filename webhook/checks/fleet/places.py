@@ -14,7 +14,7 @@ _Cluster = tuple[str, str]
 
 
 def has_place(entry: ClusterStatus, now: datetime | None = None) -> bool:
-    """From its turn until what it created has stopped, or, given the time, has had long enough to."""
+    """True from its turn until what it created has stopped. With `now`, it waits at most STOP_WITHIN for that."""
     if not entry.result.final:
         return bool(entry.reached and entry.deadline)
     return entry.active and not (now and entry.finished_at and now > entry.finished_at + STOP_WITHIN)
@@ -43,7 +43,7 @@ class Places:
             return self._queues[_cluster(entry)].request(run)
 
     def withdraw(self, run: GateRun, entry: ClusterStatus) -> None:
-        """For an entry that could not use its turn."""
+        """Leaves the queue of a cluster where the entry cannot start yet, unless the run has a place in use there."""
         if _cluster(entry) in self._joined.get(run.name, ()) and _cluster(entry) not in _clusters(run, has_place):
             self._leave(run.name, lambda cluster: cluster == _cluster(entry))
 

@@ -18,7 +18,7 @@ from webhook.meta.labels import Requirement, format_selector
 from webhook.meta.objects import Json
 
 CLUSTER = "cluster"
-"""The variable."""
+"""The name of the variable in which expressions find the current cluster."""
 MAX_CLUSTERS = 500
 
 Select = Callable[[Selection], Sequence[Json]]

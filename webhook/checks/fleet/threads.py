@@ -28,6 +28,7 @@ def in_new_thread(work: Callable[[], None]) -> None:
 @dataclass(frozen=True, slots=True)
 class _Attempt:
     given: tuple[object, object]
+    """The entry that it started from, and the purpose of the work."""
     began: datetime
     future: Future[Progress[Any]]
 

@@ -37,7 +37,7 @@ def response_of(answer: Answer) -> Json:
 
 
 def without_credentials(value: Any, credentials: Sequence[str], depth: int = 0) -> Any:
-    """Of a response. JSON has several spellings for one text, so its strings are masked once they are parsed."""
+    """Masks them in a response. It works on the parsed strings, because JSON can spell one text in several ways."""
     if depth > MAX_DEPTH:
         return None
     match value:

@@ -67,7 +67,7 @@ class Jobs:
         self._home = policy.namespace
 
     def require_rights(self, namespace: str = "", *, logs: bool = False) -> None:
-        """So that a Gate starts no Job that it could not follow, or stop."""
+        """Raises MissingRightError if a Gate could not follow or stop the Job that it is about to start."""
         if not self._home:
             return
         needed = NEEDED | ({_POD_LOGS: ("get",)} if logs else {})
@@ -108,7 +108,7 @@ class Jobs:
         return job
 
     def tied_to_run(self, job: Json, check: JobCheck) -> Json:
-        """The Job, with what makes it go if Holdfast never deletes it. Here, its owner sees to that."""
+        """Adds what removes the Job if Holdfast never does. In this cluster, its owner reference is enough."""
         return job
 
     def belongs_to(self, job: Json, run: GateRun) -> bool:
@@ -149,7 +149,7 @@ class Jobs:
         return (newest and str(newest.get("message", "")).removeprefix("(combined from similar events): ")) or None
 
     def log(self, namespace: str, container: outcome.ContainerResult) -> str:
-        """Or why it cannot be read: an outcome does not wait for a kubelet."""
+        """The end of the log, or why it cannot be read. An outcome does not wait for a kubelet."""
         query = {"container": container.container, "tailLines": outcome.MAX_LOG_LINES, "limitBytes": TAIL_LIMIT_BYTES}
         try:
             with self._needing(_POD_LOGS, ["get"]):

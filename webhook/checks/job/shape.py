@@ -15,7 +15,7 @@ def why_not_a_pod_spec(pod: object) -> str | None:
 
 
 def why_nothing_runs(job_spec: object) -> str | None:
-    """Kubernetes accepts both, and calls a Job with no completions Complete at once."""
+    """Kubernetes accepts 0 in either field, and calls a Job with no completions Complete at once."""
     field = next((field for field in ("completions", "parallelism") if dig(job_spec, field) == 0), None)
     return field and f"a Job with {field}: 0 runs nothing"
 

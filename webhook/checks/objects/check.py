@@ -87,7 +87,7 @@ class ObjectCheck(JudgedCheck):
     def judge_clusters(
         self, clusters: Sequence[RemoteCluster], variables: Variables, context: Context
     ) -> dict[str, Outcome]:
-        """By name. All are read at once, and then judged in turn from what the context has kept."""
+        """The outcome in each cluster, by name. All are read at once, and then judged in turn."""
         assert self.fleet and self.selection  # noqa: PT018
         outcomes: dict[str, Outcome] = {}
         selections = []

@@ -104,6 +104,7 @@ class Rules:
         if self._script and passing:
             by_script = self._script.judge([objects[index] for index in passing], variables, context)
             for (index, earlier), result in zip(passing.items(), by_script, strict=True):
+                # If the script passes too, the rules' message is the one that `expect: None` shows.
                 if not (isinstance(result, Outcome) and result.admits and earlier.message):
                     results[index] = result
         return results

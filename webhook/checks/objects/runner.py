@@ -27,7 +27,7 @@ class ObjectRunner(JudgedRunner[ObjectCheck]):
         super().__init__()
         self._background = background
         self._unreadable: set[ClusterAccess] = set()
-        """Looking at one of these may take seconds, for which no worker is kept from the runs of other clusters."""
+        """Clusters whose last read failed. The next may take seconds, so it is done in the background."""
 
     def advance(self, check: ObjectCheck, step: Step) -> Progress[CheckStatus]:
         if check.fleet is None:

@@ -48,7 +48,7 @@ class Resources:
         return resource
 
     def require_rights(self, resource: Resource, namespace: str, *, keep: bool) -> None:
-        """So that nothing is created that could not be followed, or removed. Without a watch, it is polled."""
+        """Refuses an object that could not be followed or removed. Watching is optional, since it can be polled."""
         with self._needing(resource, namespace, keep=keep):
             verbs = (verb for verb in _verbs(keep=keep) if verb not in ("list", "watch"))
             allowed = all(account_may(self._client, verb, resource, namespace) for verb in verbs)

@@ -75,7 +75,7 @@ def _check_type(manifest: Json, location: Location) -> None:
 
 
 def _usable_metadata(metadata: object, location: Location) -> Json:
-    """The rest is reported."""
+    """Returns the fields that may be set and have the right type, and reports the others."""
     if not isinstance(metadata, dict):
         location.report("must be a map")
         return {}
