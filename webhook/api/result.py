@@ -46,13 +46,15 @@ class CheckJob(Frozen):
     """The Job's UID, once it exists."""
 
 
-class ClusterResult(Frozen):
+class _Progress(Frozen):
+    """What is published of a check, whether in this cluster or in another."""
+
     name: str
-    """The cluster's name."""
+    """The check's name."""
     result: Result = Result.PENDING
-    """How far the check has got there."""
+    """How far the check has got."""
     skipped: bool = False
-    """It passed because the check's `when` was false for this cluster."""
+    """It passed because its `when` was false."""
     message: str = ""
     """What it waits on, or why it ended as it did."""
     exit_code: int | None = None
@@ -63,15 +65,16 @@ class ClusterResult(Frozen):
     """The start and the end of a failed Job's log, if `showLogs` allows."""
 
 
-class CheckResult(Frozen):
+class ClusterResult(_Progress):
     name: str
-    """The check's name."""
+    """The cluster's name."""
     result: Result = Result.PENDING
-    """How far the check has got."""
+    """How far the check has got there."""
     skipped: bool = False
-    """It passed because its `when` was false."""
-    message: str = ""
-    """What it waits on, or why it ended as it did."""
+    """It passed because the check's `when` was false for this cluster."""
+
+
+class CheckResult(_Progress):
     started_at: MicroTime | None = None
     """When its timeout began."""
     deadline: MicroTime | None = None
@@ -88,12 +91,6 @@ class CheckResult(Frozen):
     """The earlier run for the same change whose outcome this is."""
     tries: int = 0
     """How many Jobs it has started."""
-    exit_code: int | None = None
-    """The exit code of the container that decided the outcome."""
-    log_tail: str | None = None
-    """A failed Job's termination message, or the last lines of its log, if `showLogs` allows."""
-    log: str | None = None
-    """The start and the end of a failed Job's log, if `showLogs` allows."""
     clusters: list[ClusterResult] = Field(default_factory=list)
     """Its other clusters. If not all fit, those that passed are left out first."""
 

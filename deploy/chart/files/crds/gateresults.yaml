@@ -217,6 +217,15 @@ spec:
                     message:
                       description: What it waits on, or why it ended as it did.
                       type: string
+                    exitCode:
+                      type: integer
+                      description: The exit code of the container that decided the outcome.
+                    logTail:
+                      type: string
+                      description: A failed Job's termination message, or the last lines of its log, if `showLogs` allows.
+                    log:
+                      type: string
+                      description: The start and the end of a failed Job's log, if `showLogs` allows.
                     startedAt:
                       format: date-time
                       type: string
@@ -273,15 +282,6 @@ spec:
                     tries:
                       description: How many Jobs it has started.
                       type: integer
-                    exitCode:
-                      type: integer
-                      description: The exit code of the container that decided the outcome.
-                    logTail:
-                      type: string
-                      description: A failed Job's termination message, or the last lines of its log, if `showLogs` allows.
-                    log:
-                      type: string
-                      description: The start and the end of a failed Job's log, if `showLogs` allows.
                     clusters:
                       description: Its other clusters. If not all fit, those that passed are left out first.
                       items:
