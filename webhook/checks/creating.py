@@ -10,7 +10,7 @@ from webhook.api.run import GateRun
 from webhook.checks.context import Variables
 from webhook.checks.location import Location, Path
 from webhook.checks.shape import object_name
-from webhook.languages.cel import EnvTemplate, Template, has_template
+from webhook.languages.cel import EnvTemplate, Template, TreeCompileError, has_template
 from webhook.languages.errors import EvaluationError
 from webhook.meta import labels
 from webhook.meta.objects import Json, own_namespace
@@ -19,7 +19,8 @@ STOP_WITHIN = timedelta(minutes=2)
 """What is being deleted may never go, as a Pod on a lost node does not. It must not keep its place in the queue."""
 
 # Text from a target must never become a command or an identity.
-_NEVER_FILLED = frozenset({"command", "args", "secretRef", "serviceAccountName", "serviceAccount"})
+_COMMAND_FIELDS = frozenset({"command", "args"})
+_IDENTITY_FIELDS = frozenset({"secretRef", "serviceAccountName", "serviceAccount"})
 _OWN_NAMESPACE = {("target", "metadata", "namespace"), ("target", "metadata", "name")}
 
 
@@ -69,7 +70,10 @@ class NameTemplate:
 
 
 def template_kind(path: Path) -> type[Template] | None:
-    if _NEVER_FILLED.intersection(path):
+    """The class of template for a string in a manifest, or None if it takes none. Raises TreeCompileError."""
+    if _COMMAND_FIELDS.intersection(path):
+        raise TreeCompileError("$[[ ]] is not allowed in this field; pass the value through env", path=path)
+    if _IDENTITY_FIELDS.intersection(path):
         return None
     return EnvTemplate if path[-1] == "value" and path[-3:-2] == ("env",) else Template
 

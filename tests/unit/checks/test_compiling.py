@@ -82,6 +82,12 @@ def test_a_policy_that_cannot_mean_what_it_says_is_refused(spec, problem):
     assert problem in str(found)
 
 
+@pytest.mark.parametrize("field", ["command", "args"])
+def test_a_template_in_a_command_is_refused_with_the_advice_to_use_env(field):
+    (found,) = Policy(policy_object(preDeployChecks=[{"name": "check"} | container(**{field: [FILL]})])).problems
+    assert str(found).endswith(f"{field}[0]: $[[ ]] is not allowed in this field; pass the value through env")
+
+
 @pytest.mark.parametrize("path", ["", "api/v1/query", "/prometheus/api/v1/query?dedup=true"])
 def test_the_query_api_may_have_a_prefix_and_parameters(path):
     check = ALWAYS | {"metricSource": SOURCE | {"path": path}, "metricQueries": QUERY}
