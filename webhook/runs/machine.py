@@ -81,7 +81,7 @@ class RunMachine:
     def _clean_up(self, run: GateRun, context: Context) -> Progress[GateRunStatus]:
         if run.status.cleaned_up:
             return Progress(run.status)
-        # A failed Job is kept only while its target exists, or its Pod would block the deletion of a mounted claim.
+        # A kept Job goes when the target is deleted, because its Pod would block the deletion of a mounted claim.
         follows = run.status.result.failed and run.spec.phase is not Phase.POST_DELETE and bool(run.spec.target.uid)
         keep = not (follows and _is_deleted(run.spec.target, context))
         steps = [self._runners.clean_up(run, status, context.now, keep=keep) for status in run.status.checks]
