@@ -10,8 +10,8 @@ from webhook.cli.options import Format
 from webhook.cli.session import CommandError, Session
 from webhook.cli.targets import RUN_NAME
 from webhook.kube.errors import ApiError
-from webhook.kube.resources import APPROVALS, OWN_USER_REVIEWS, RUNS
-from webhook.meta.objects import Json, dig, name_of
+from webhook.kube.resources import APPROVALS, RUNS
+from webhook.meta.objects import Json, name_of
 
 _TRIES = 5
 
@@ -26,7 +26,7 @@ def answer(
         )
     if len(reason) > MAX_REASON_LENGTH:
         raise CommandError(f"--reason must be at most {MAX_REASON_LENGTH} characters")
-    user = own_user(session)
+    user = session.own_user()
     spec = {"run": run, "decision": decision, "user": user} | ({"reason": reason} if reason else {})
     created = _create(session, {"metadata": {"generateName": f"{run}-"}, "spec": spec})
     if output is Format.JSON:
@@ -35,12 +35,6 @@ def answer(
     else:
         terminal.show([terminal.line(f"{decision} run {run} as {user['username']}."), *_how_to_follow(session, run)])
     session.name_cluster()
-
-
-def own_user(session: Session) -> Json:
-    """As the API server knows the caller, which a kubeconfig does not tell."""
-    user = dig(session.client.create(OWN_USER_REVIEWS, {}), "status", "userInfo", default={})
-    return {"username": user.get("username", ""), "groups": user.get("groups", [])}
 
 
 def _how_to_follow(session: Session, run: str) -> list[terminal.Line]:

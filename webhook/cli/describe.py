@@ -1,4 +1,4 @@
-"""Runs and waivers in words, as `status`, `wait`, `waive` and `rerun` show them."""
+"""Runs and waivers in words, as the commands show them."""
 
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -169,6 +169,10 @@ def _remarks(run: GateRun) -> list[str]:
         "its pass expired unused": status.expired,
     }
     return [remark for remark, holds in remarks.items() if holds]
+
+
+def title(what: Target | str, phase: Phase, policy: str) -> str:
+    return f"{what} {WHEN[phase]}, policy {policy}"
 
 
 def styled(result: Result) -> Part:

@@ -34,6 +34,11 @@ class Membership:
         return same_place and spec.release is not None and self.release in (None, spec.release.name)
 
 
+def is_run_of(run: GateRun, named: NamedObject, releases: Iterable[Membership]) -> bool:
+    """Whether the run is the object's own, or that of one of these releases."""
+    return named.concerns(run) or any(membership.shares(run) for membership in releases)
+
+
 def memberships(
     session: Session, named: NamedObject, policies: Iterable[Json], runs: Iterable[GateRun] = ()
 ) -> list[Membership]:
@@ -46,11 +51,11 @@ def memberships(
         if dig(policy, "spec", "release"):
             scope = scope_of(policy, session.system_namespace)
             if named.resource.group_kind in scope.kinds and may_gate(scope, named):
-                found += _under(policy, session, named)
+                found += _memberships_under(policy, session, named)
     return found
 
 
-def _under(stored: Json, session: Session, named: NamedObject) -> Iterator[Membership]:
+def _memberships_under(stored: Json, session: Session, named: NamedObject) -> Iterator[Membership]:
     policy, kind = Policy(stored, session.system_namespace), named.resource.group_kind
     environment = engines_for(LiveReader(session.client, as_holdfast=False), Library())
     context = Context(environment, system_clock(), Deadline.after(TIMEOUT))

@@ -22,7 +22,7 @@ from webhook.cli.results import as_run, is_published
 from webhook.kube.config import connect
 from webhook.kube.discovery import Discovery
 from webhook.kube.errors import ApiError
-from webhook.kube.resources import LEASES, RESULTS, RUNS, Resource
+from webhook.kube.resources import LEASES, OWN_USER_REVIEWS, RESULTS, RUNS, Resource
 from webhook.meta.objects import Json, dig
 from webhook.meta.text import printable
 
@@ -68,6 +68,11 @@ class Session:
         details = [f"context {client.context}"] if client.context else []
         details += [f"as {client.impersonation.user}"] if client.impersonation else []
         typer.echo(printable(f"Cluster: {client.host}" + (f" ({', '.join(details)})" if details else "")), err=True)
+
+    def own_user(self) -> Json:
+        """The API server is asked, because a kubeconfig does not say who its user is."""
+        user = dig(self.client.create(OWN_USER_REVIEWS, {}), "status", "userInfo", default={})
+        return {"username": user.get("username", ""), "groups": user.get("groups", [])}
 
     def may_list(self, resource: Resource, namespace: str = "") -> bool:
         """False also for a kind that the cluster's older Holdfast does not have."""

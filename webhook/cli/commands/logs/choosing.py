@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from webhook.api.run import CheckStatus, GateRun
 from webhook.cli import targets
 from webhook.cli.policies import list_policies
-from webhook.cli.releases import memberships
+from webhook.cli.releases import is_run_of, memberships
 from webhook.cli.session import CommandError, Session, nearest
 
 
@@ -17,7 +17,7 @@ def choose_run(session: Session, words: Sequence[str], check: str | None, *, fol
         every_run = session.runs(named.own_namespace)
         releases = memberships(session, named, list_policies(session, named.own_namespace), every_run)
         known = [membership for membership in releases if membership.release]
-        runs = [run for run in every_run if named.concerns(run) or any(it.shares(run) for it in known)]
+        runs = [run for run in every_run if is_run_of(run, named, known)]
         runs = runs or [run for run in every_run if any(membership.shares(run) for membership in releases)]
         if not runs:
             raise CommandError(f"{named} has no runs, so no Job has run for it lately. Check its name and -n")

@@ -8,7 +8,7 @@ from webhook.checks.job.outcome import ContainerResult, deciding_container, plai
 from webhook.cli import targets, terminal
 from webhook.cli.commands.logs.choosing import with_jobs
 from webhook.cli.commands.logs.clusters import logs_of, print_log
-from webhook.cli.describe import WHEN
+from webhook.cli.describe import title
 from webhook.cli.results import PUBLISHED_WITHIN
 from webhook.cli.session import CommandError, Session
 from webhook.cli.terminal import QUIET, line
@@ -145,7 +145,7 @@ class LogPrinter:
 
     def _introduce(self, status: CheckStatus, source: str) -> None:
         spec = self._run.spec
-        about = f"{spec.target} {WHEN[spec.phase]}, policy {spec.policy}, check {status.name}"
+        about = f"{title(spec.target, spec.phase, spec.policy)}, check {status.name}"
         self._say(f"{about} (run {self._run.name}, {source})")
 
     def _say(self, text: str) -> None:

@@ -7,9 +7,9 @@ from webhook.admission.suggestions import as_arguments
 from webhook.api.reference import PolicyRef
 from webhook.api.run import GateRun, Phase
 from webhook.cli import json_output, targets
-from webhook.cli.describe import WHEN
+from webhook.cli.describe import title
 from webhook.cli.policies import compile_policy
-from webhook.cli.releases import memberships
+from webhook.cli.releases import is_run_of, memberships
 from webhook.cli.session import CommandError, Session
 from webhook.cli.terminal import COMMAND, Command, Line, line
 from webhook.kube.errors import ApiError, KindNotServed
@@ -33,10 +33,10 @@ class Rerun:
     def lines(self, command: Command) -> Iterator[Line]:
         run, spec = self.revoked, self.revoked.spec
         stopped = "" if run.status.result.final else " It was still running, and is being stopped."
-        match = (
+        what = (
             f"release {spec.release.name} in {spec.target.namespace or 'the cluster'}" if spec.release else spec.target
         )
-        yield line(f"Revoked run {run.name} ({match} {WHEN[spec.phase]}, policy {spec.policy}).{stopped}")
+        yield line(f"Revoked run {run.name} ({title(what, spec.phase, spec.policy)}).{stopped}")
         if spec.phase.gates:
             yield line(f"Repeat the {'delete' if spec.phase.deletes else 'deploy'}, and its checks will run again.")
         else:
@@ -63,7 +63,7 @@ def _runs_of(session: Session, named: targets.NamedObject) -> list[GateRun]:
     policies = filter(None, (_read_policy(session, ref) for ref in readable))
     # Only a release that it is known to be in, or this could discard another release's backup.
     known = [membership for membership in memberships(session, named, policies) if membership.release]
-    return [run for run in runs if named.concerns(run) or any(membership.shares(run) for membership in known)]
+    return [run for run in runs if is_run_of(run, named, known)]
 
 
 def worth_repeating(runs: Sequence[GateRun]) -> list[GateRun]:

@@ -10,7 +10,7 @@ from webhook.api.run import GateRun, Target
 from webhook.api.waiver import GateWaiver, WaiverTarget
 from webhook.cli import json_output
 from webhook.cli.policies import may_gate, name_in_commands, overrides_of, scope_of, waiver_limits_of
-from webhook.cli.releases import Membership
+from webhook.cli.releases import Membership, is_run_of
 from webhook.cli.session import oldest_first
 from webhook.cli.targets import NamedObject
 from webhook.meta.objects import NAMESPACE, Json, dig, find_condition
@@ -118,7 +118,7 @@ class Focus:
         if self.run:
             return run.name == self.run
         if self.target:
-            return self.target.concerns(run) or any(membership.shares(run) for membership in self.memberships)
+            return is_run_of(run, self.target, self.memberships)
         return self.includes(run.spec.target) and self.policy in (None, run.spec.policy)
 
     def includes(self, target: Target) -> bool:

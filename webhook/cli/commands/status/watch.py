@@ -7,7 +7,7 @@ from webhook.api.run import GateRun
 from webhook.cli import terminal
 from webhook.cli.commands.status.snapshot import Snapshot
 from webhook.cli.commands.status.view import View
-from webhook.cli.describe import WHEN, waived
+from webhook.cli.describe import title, waived
 from webhook.cli.terminal import QUIET, Command, Line, line
 from webhook.meta.times import format_time
 
@@ -75,19 +75,15 @@ class Changes:
         for run in (*snapshot.runs, *snapshot.ended):
             for check in run.status.checks:
                 if check.message or check.result.final:
-                    text = f"{_subject(run)}: check {check.name}: {check.result}: {check.message}"
+                    text = f"{_title_of(run)}: check {check.name}: {check.result}: {check.message}"
                     yield (run.name, check.name), text.removesuffix(": ")
             why = f": {run.status.message}" if run.status.result == "Cancelled" else ""
-            yield run.name, f"{_subject(run)}: run {run.name} is {run.status.result}{why}"
+            yield run.name, f"{_title_of(run)}: run {run.name} is {run.status.result}{why}"
         for name, failure in reversed(snapshot.failures):
             if not failure.run:
-                match = f"{failure.target} {WHEN[failure.phase]}, policy {name}"
-                text = (
-                    f"{match}: check {failure.check}: {failure.message}"
-                    if failure.check
-                    else f"{match}: {failure.message}"
-                )
-                yield (match, failure.check, failure.time), text
+                about = title(failure.target, failure.phase, name)
+                in_check = f"check {failure.check}: " if failure.check else ""
+                yield (about, failure.check, failure.time), f"{about}: {in_check}{failure.message}"
         for waiver in snapshot.waivers:
             name, spec = waiver.metadata.name, waiver.spec
             yield (
@@ -102,7 +98,7 @@ class Changes:
                 key: object = (run.name, check.name, check.tries)
                 seen = self._logs.get(key, [])
                 log = (snapshot.logs.get((run.name, check.name)) or check.log_tail or "").splitlines()
-                texts += [f"{_subject(run)}: check {check.name} | {row}" for row in appended(seen, log)]
+                texts += [f"{_title_of(run)}: check {check.name} | {row}" for row in appended(seen, log)]
                 logs[key] = log or seen
         self._logs = logs
         return texts
@@ -114,5 +110,5 @@ def appended(before: Sequence[str], after: Sequence[str]) -> Sequence[str]:
     return after[next((size for size in sizes if before[-size:] == after[:size]), 0) :]
 
 
-def _subject(run: GateRun) -> str:
-    return f"{run.spec.target} {WHEN[run.spec.phase]}, policy {run.spec.policy}"
+def _title_of(run: GateRun) -> str:
+    return title(run.spec.target, run.spec.phase, run.spec.policy)

@@ -15,7 +15,6 @@ from webhook.cli.options import ASK_FOR_A_ROLE
 from webhook.cli.policies import list_policies
 from webhook.cli.session import CommandError, Session
 from webhook.cli.targets import NamedObject
-from webhook.controller.policies.gates import TEAMS_DISABLED
 from webhook.kube.errors import ApiError
 from webhook.kube.resources import EVENTS, GATES, NAMESPACES
 from webhook.meta.clock import Deadline, system_clock
@@ -165,7 +164,7 @@ class Waiter:
         self._policies = {
             uid_of(obj): store_policy(self._session.system_namespace, obj, self._policies.get(uid_of(obj)))
             for obj in list_policies(self._session, self._named.namespace)
-            if dig(find_condition(obj, "Ready"), "reason") != TEAMS_DISABLED.reason
+            if dig(find_condition(obj, "Ready"), "reason") != names.TEAMS_DISABLED
         }
         return [stored for stored in self._policies.values() if stored.in_force]
 

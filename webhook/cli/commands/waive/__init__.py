@@ -47,7 +47,6 @@ def main(
     """Let requests past a gate for a while. Each use is recorded."""
     from webhook.api.reference import PolicyRef
     from webhook.cli import json_output, targets, terminal
-    from webhook.cli.approvals import own_user
     from webhook.cli.commands.waive.waiver import beyond_limits, build_waiver, confirmation, not_lifted, parse_phase
     from webhook.cli.policies import list_gates
     from webhook.cli.session import open_session
@@ -72,7 +71,7 @@ def main(
             checks=checks or (),
             phases=[parse_phase(phase) for phase in phases or ()],
             users=users or (),
-            created_by=own_user(session)["username"],
+            created_by=session.own_user()["username"],
         )
         limited = beyond_limits(policies, policy, length)
         session.client.create(WAIVERS, waiver.to_json(), strict=True)

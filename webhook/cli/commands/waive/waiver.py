@@ -22,7 +22,6 @@ from webhook.policy.waivers import describe_limits
 MAX_REASON_LENGTH = 1024
 # No request starts the checks after a deploy, so there is nothing for a waiver to let past.
 _WAIVABLE = (Phase.PRE_DEPLOY, Phase.PRE_DELETE, Phase.POST_DELETE)
-_STILL = {True: "applies again after that", False: "still applies"}
 
 
 def parse_phase(text: str) -> Phase:
@@ -48,7 +47,7 @@ def build_waiver(
 ) -> GateWaiver:
     if not reason.strip() or len(reason) > MAX_REASON_LENGTH:
         raise CommandError(f"--reason must say why, in at most {MAX_REASON_LENGTH} characters")
-    chosen = [obj for obj in policies if policy in ("*", name_in_commands(obj))]
+    chosen = _named(policies, policy)
     if policy != "*":
         if not chosen:
             raise CommandError(f"there is no policy {policy!r}{nearest(policy, list(map(name_in_commands, policies)))}")
@@ -80,13 +79,14 @@ def build_waiver(
 def beyond_limits(policies: Sequence[Json], policy: str, length: timedelta) -> list[Line]:
     """For `*`, the policies that it does not lift for its whole length. Raises CommandError for a named policy."""
     lines = []
-    for obj in (obj for obj in policies if policy in ("*", name_in_commands(obj))):
+    for obj in _named(policies, policy):
         limits, name = waiver_limits_of(obj), name_in_commands(obj)
         if limits.allowed and length <= (limits.max_duration or length):
             continue
         if policy != "*":
             raise CommandError(f"policy {name} {describe_limits(limits)}")
-        lines.append(line((f"Policy {name} {describe_limits(limits)}, and {_STILL[limits.allowed]}.", BAD)))
+        applies = "applies again after that" if limits.allowed else "still applies"
+        lines.append(line((f"Policy {name} {describe_limits(limits)}, and {applies}.", BAD)))
     return lines
 
 
@@ -100,9 +100,9 @@ def confirmation(waiver: GateWaiver, length: timedelta, command: Command) -> lis
 
 
 def not_lifted(session: Session, waiver: GateWaiver, policies: Sequence[Json]) -> Iterator[Line]:
-    """The GatePolicies' checks that it names in vain."""
+    """A warning for each check that the waiver covers but that is not waivable."""
     spec = waiver.spec
-    for obj in (obj for obj in policies if spec.policy in ("*", name_in_commands(obj))):
+    for obj in _named(policies, spec.policy):
         with suppress(ApiError):  # the right to waive does not depend on the right to read templates
             policy = compile_policy(session, obj)
             fixed = {
@@ -110,6 +110,10 @@ def not_lifted(session: Session, waiver: GateWaiver, policies: Sequence[Json]) -
             }
             for name in sorted(fixed.intersection(spec.checks or fixed)):
                 yield line((f"Check {name} of policy {policy.ref} is not waivable, and still applies.", BAD))
+
+
+def _named(policies: Sequence[Json], name: str) -> list[Json]:
+    return [policy for policy in policies if name in ("*", name_in_commands(policy))]
 
 
 def _refuse_outside_match(policy: Json, target: NamedObject | None, namespace: str | None) -> None:
