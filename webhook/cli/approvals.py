@@ -1,4 +1,4 @@
-"""Answering a run, for `approve` and `reject`. It takes no right but the one that every authenticated user has."""
+"""Answering a run, for `approve` and `reject`. Every authenticated user may create a GateApproval."""
 
 import time
 from typing import Literal
@@ -38,7 +38,7 @@ def answer(
 
 
 def _how_to_follow(session: Session, run: str) -> list[terminal.Line]:
-    """Nothing for somebody who reads only results and has not said in which namespace."""
+    """A user who may read only results needs `-n`, and gets no hint if the namespace is not known."""
     if not (session.namespace or session.may_list(RUNS)):
         return []
     where = () if session.may_list(RUNS) else ("-n", session.namespace or "")

@@ -71,7 +71,8 @@ class RunView:
         if status.result.failed and not (status.stands_until and self.for_team):
             yield hint("retry", self.about("rerun", run.name, spec.target))
         if current and current.approval:
-            yield from () if status.result.final else self._how_to_answer(run)
+            if not status.result.final:
+                yield from self._how_to_answer(run)
         elif spec.phase.gates and not self.for_team and spec.policy not in self.unwaivable:
             name = current.name if current else ""
             arguments = waive_arguments(spec.policy, spec.target, name, whole_release=spec.release is not None)
@@ -91,7 +92,7 @@ class RunView:
                 yield line(("    The change is not shown, because the role view does not read its kind.", QUIET))
             return
         verb = "deletes" if spec.phase.deletes else "changes" if spec.target.uid else "creates"
-        yield line(f"    the request {verb} {spec.target}" + ":" * bool(spec.diff))
+        yield line(f"    the request {verb} {spec.target}" + (":" if spec.diff else ""))
         for row in spec.diff.splitlines():
             yield from quoted("      ", row, _DIFF_STYLES.get(row[:1], ""))
         if spec.release:
@@ -108,7 +109,7 @@ class RunView:
         key = (run.name, check.name)
         inherited = aside([f"in run {check.inherited_from}"]) if check.inherited_from else ""
         yield line(f"    check {check.name}: ", _state(check), *self._timing(check), inherited)
-        # Otherwise its message only repeats its clusters'.
+        # A check's message is left out if it repeats that of one of its clusters.
         if not any(entry.message and entry.message[:40] in check.message for entry in check.clusters):
             yield from self._message_and_log(check, self.logs.get(key) or check.log_tail or "", "      ")
         yield from self._clusters(check.clusters)
@@ -154,12 +155,12 @@ def _state(status: CheckStatus | ClusterStatus) -> Part:
 
 
 def _current_check(run: GateRun) -> CheckStatus | None:
-    """Also before the controller has written any."""
+    """Until the controller has written a status for the checks, this is the first one."""
     return run.status.current_check if run.status.checks else next(iter(run.check_statuses), None)
 
 
 def _remarks(run: GateRun) -> list[str]:
-    """Why it decides nothing more, whatever its result."""
+    """The reasons why the run no longer counts, whatever its result."""
     spec, status = run.spec, run.status
     remarks = {
         "revoked": spec.revoked,

@@ -19,7 +19,7 @@ def list_policies(session: Session, namespace: str | None = None) -> list[Json]:
 
 
 def list_gates(session: Session, namespace: str | None = None) -> list[Json]:
-    """None of them for a role that was written before there were Gates."""
+    """Empty if the user may not list them, so that a role without that right still works."""
     if namespace == "" or not session.may_list(GATES, namespace or ""):
         return []
     return session.client.list(GATES, namespace or "")

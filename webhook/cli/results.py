@@ -5,7 +5,7 @@ from webhook.api.result import CheckResult, GateResult
 from webhook.api.run import CheckRef, CheckStatus, ClusterStatus, GateRun, GateRunSpec, GateRunStatus, JobRecord
 
 PUBLISHED_WITHIN = 3.0
-"""Seconds by which a command lets a result be behind its run."""
+"""How many seconds a command waits for a result to catch up with its run."""
 
 
 def as_run(result: GateResult) -> GateRun:

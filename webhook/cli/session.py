@@ -52,8 +52,8 @@ class Session:
         self.system_namespace = system_namespace
         flags = [("--kubeconfig", kubeconfig), ("--context", context), ("--as", as_user)]
         flags += [("--as-group", group) for group in as_groups or ()]
-        self._may_list: dict[tuple[Resource, str], bool] = {}
         self.flags = [word for flag, value in flags if value for word in (flag, value)]
+        self._may_list: dict[tuple[Resource, str], bool] = {}
 
     def target_namespace(self) -> str:
         return self.namespace or self.client.namespace
@@ -134,7 +134,7 @@ def open_session(kubeconfig: str | None, context: str | None, **flags: Any) -> I
         with talking_to_cluster():
             yield Session(kubeconfig, context, **flags)
     except CommandError as error:
-        give_up(" ".join(printable(str(error)).split("\n")))
+        give_up(printable(str(error)).replace("\n", " "))
     except ValidationError as error:
         give_up(f"cannot read a {error.title} in the cluster. Use the version of holdfast that runs there")
     except BrokenPipeError:

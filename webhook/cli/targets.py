@@ -54,7 +54,7 @@ class NamedObject:
         return self.is_own("GateRun") or self.is_own("GateResult")
 
     def in_version(self, session: Session, version: str, *, known: Json) -> Json | None:
-        """The object in `version`, or in the preferred one if that is empty. `known` saves a read if it is."""
+        """The object in `version`, or in the preferred one if that is empty. `known` may be in it already."""
         resource = session.discovery.find(*self.resource.group_kind, version)
         return known if known["apiVersion"] == resource.api_version else replace(self, resource=resource).read(session)
 
@@ -74,19 +74,18 @@ class NamedObject:
 
 def read_run(session: Session, name: str, namespace: str = "") -> GateRun:
     """`namespace` is where its result is, if not in the one that the flags chose."""
-    is_valid, where = RUN_NAME.fullmatch(name), ""
+    is_valid, where, flags = RUN_NAME.fullmatch(name), "", []
     if session.reads_results:
         namespace, deadline = namespace or session.target_namespace(), Deadline.after(PUBLISHED_WITHIN)
         while is_valid and not deadline.passed:
-            for result in session.results(namespace, name=name):
-                return as_run(result)
+            if results := session.results(namespace, name=name):
+                return as_run(results[0])
             time.sleep(_POLL_SECONDS)
-        where = f" in namespace {namespace}"
-    else:
-        # Listed, because a cluster without the CRD answers a get as if only this run were missing.
-        for found in session.client.list(RUNS, fields=f"metadata.name={name}") if is_valid else ():
-            return GateRun.model_validate(found)
-    how = session.command("holdfast", "status", *(("-n", namespace) if where else ()))
+        where, flags = f" in namespace {namespace}", ["-n", namespace]
+    # Listed, because a cluster without the CRD answers a get as if only this run were missing.
+    elif is_valid and (runs := session.client.list(RUNS, fields=f"metadata.name={name}")):
+        return GateRun.model_validate(runs[0])
+    how = session.command("holdfast", "status", *flags)
     raise CommandError(f"there is no run {name!r}{where}; finished runs are pruned. For what there is: {how}")
 
 

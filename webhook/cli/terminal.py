@@ -30,7 +30,7 @@ class _Console(Console):
 def line(*parts: Part) -> Line:
     """One line, whatever is in it, so that a name with a line break cannot pass for a line of output."""
     styled = (part if isinstance(part, tuple) else (part, "") for part in parts)
-    return Text.assemble(*((" ".join(printable(text).split("\n")), style) for text, style in styled))
+    return Text.assemble(*((printable(text).replace("\n", " "), style) for text, style in styled))
 
 
 def quoted(margin: str, text: str, style: str = "") -> list[Line]:
@@ -46,8 +46,7 @@ def hint(purpose: str, command: str, indent: int = 4) -> Line:
 
 
 def is_terminal() -> bool:
-    console = _console()
-    return sys.stdout.isatty() and not console.is_dumb_terminal
+    return sys.stdout.isatty() and not _console().is_dumb_terminal
 
 
 def show(lines: Iterable[Line], *, stderr: bool = False) -> None:
@@ -57,7 +56,7 @@ def show(lines: Iterable[Line], *, stderr: bool = False) -> None:
 
 
 def show_text(text: str) -> None:
-    """Such as a log, which is neither styled nor wrapped."""
+    """Prints text, such as a log, without styling or wrapping it."""
     encoding = sys.stdout.encoding
     print(printable(text).encode(encoding, "replace").decode(encoding), flush=True)
 

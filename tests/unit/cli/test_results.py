@@ -11,7 +11,7 @@ from webhook.api.base import Condition, Metadata
 from webhook.api.result import GateResult, LatestDeploy
 from webhook.api.run import CheckStatus, Phase, Result
 from webhook.cli import json_output
-from webhook.cli.commands.logs.choosing import most_telling
+from webhook.cli.commands.logs.choosing import run_to_show
 from webhook.cli.commands.status.snapshot import Focus, narrow
 from webhook.cli.commands.status.view import View
 from webhook.cli.commands.wait.published import after_deploy, published_deletes, unpublished_deletes
@@ -111,8 +111,8 @@ def test_logs_are_of_the_newest_run_with_a_job_unless_one_is_still_to_come():
     queued = run("Pending", revision="b", asked_at=NOW + timedelta(seconds=1))
     runs = [FAILED, without_job, queued]
 
-    assert most_telling(runs, None, follow=False) is FAILED
-    assert most_telling(runs, None, follow=True) is queued
-    assert most_telling(runs, "backup", follow=True) is FAILED
+    assert run_to_show(runs, None, follow=False) is FAILED
+    assert run_to_show(runs, None, follow=True) is queued
+    assert run_to_show(runs, "backup", follow=True) is FAILED
     with pytest.raises(CommandError, match="Did you mean backup"):
-        most_telling(runs, "bakup", follow=False)
+        run_to_show(runs, "bakup", follow=False)

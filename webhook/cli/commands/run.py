@@ -117,6 +117,7 @@ def main(
                 disable.unregister(client, "NotRunning", "holdfast run has exited, and lifted this gate.")
                 log.warning("every gate is lifted, so a command that was waiting now goes through without its checks")
 
-        clean = lead(settings, reader, environment, stop, unregister, health) and webhook.poll() is None
+        stopped = lead(settings, reader, environment, stop, before_handover=unregister, health=health)
+        clean = stopped and webhook.poll() is None
     if not clean:
         raise typer.Exit(CANNOT_TELL)

@@ -46,4 +46,7 @@ def main(
         system_namespace=system_namespace,
     ) as session:
         printer = LogPrinter(session, choose_run(session, what, check, follow=follow), check)
-        (printer.follow if follow else printer.print_once)()
+        if follow:
+            printer.follow()
+        else:
+            printer.print_once()

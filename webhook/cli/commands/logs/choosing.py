@@ -21,11 +21,11 @@ def choose_run(session: Session, words: Sequence[str], check: str | None, *, fol
         runs = runs or [run for run in every_run if any(membership.shares(run) for membership in releases)]
         if not runs:
             raise CommandError(f"{named} has no runs, so no Job has run for it lately. Check its name and -n")
-    return most_telling(runs, check, follow=follow)
+    return run_to_show(runs, check, follow=follow)
 
 
-def most_telling(runs: Sequence[GateRun], check: str | None, *, follow: bool) -> GateRun:
-    """Of runs that are oldest first: the newest that has had a Job, or, to follow, that may yet have one."""
+def run_to_show(runs: Sequence[GateRun], check: str | None, *, follow: bool) -> GateRun:
+    """The newest run that has had a Job or, with `follow`, may yet start one. `runs` are oldest first."""
     having = [run for run in runs if check in (None, *(status.name for status in run.check_statuses))]
     if check and not having:
         known = [status.name for run in runs for status in run.check_statuses]

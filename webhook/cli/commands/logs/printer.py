@@ -25,7 +25,7 @@ _REMEMBERED_LINES = 1000
 
 
 class LogPrinter:
-    """Only the log goes to stdout. What it is of goes to stderr."""
+    """Only the log goes to stdout. The line that says whose log it is goes to stderr."""
 
     def __init__(self, session: Session, run: GateRun, check: str | None) -> None:
         self._session = session
@@ -35,13 +35,13 @@ class LogPrinter:
         """The namespaces in which the user may not read logs."""
         self._said = ""
         self._streamed: set[tuple[str, str]] = set()
-        """Pods and containers."""
+        """Each Pod and container whose log has been printed."""
         self._last_lines: deque[str] = deque(maxlen=_REMEMBERED_LINES)
         self._clusters_printed: set[tuple[str, str]] = set()
-        """Checks and clusters."""
+        """Each check and cluster whose log has been printed."""
 
     def print_once(self) -> None:
-        """A Job may be just starting, or have just been removed with its result not yet published."""
+        """Tries for a moment, because a Job may be starting, or be gone before its result is published."""
         deadline = Deadline.after(PUBLISHED_WITHIN)
         while True:
             for status in with_jobs(self._run, self._check)[-1:]:
@@ -86,7 +86,7 @@ class LogPrinter:
                 raise
 
     def _has_missed(self, status: CheckStatus) -> bool:
-        """A container can come and go between two looks."""
+        """Whether the end of the log was not streamed. A container can come and go between two polls."""
         return not self._last_lines or bool(status.log and status.log.splitlines()[-1].strip() not in self._last_lines)
 
     def _print_kept(self, status: CheckStatus) -> bool:

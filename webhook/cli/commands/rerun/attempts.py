@@ -33,9 +33,8 @@ class Rerun:
     def lines(self, command: Command) -> Iterator[Line]:
         run, spec = self.revoked, self.revoked.spec
         stopped = "" if run.status.result.final else " It was still running, and is being stopped."
-        what = (
-            f"release {spec.release.name} in {spec.target.namespace or 'the cluster'}" if spec.release else spec.target
-        )
+        place = spec.target.namespace or "the cluster"
+        what = f"release {spec.release.name} in {place}" if spec.release else spec.target
         yield line(f"Revoked run {run.name} ({title(what, spec.phase, spec.policy)}).{stopped}")
         if spec.phase.gates:
             yield line(f"Repeat the {'delete' if spec.phase.deletes else 'deploy'}, and its checks will run again.")
@@ -52,7 +51,7 @@ def choose(session: Session, words: Sequence[str]) -> list[GateRun]:
         return with_heirs(run, session.runs(run.spec.target.own_namespace, labels))
     if chosen := worth_repeating(_runs_of(session, named)):
         return chosen
-    hint = ". For a release's run, give the run's name" * session.reads_results
+    hint = ". For a release's run, give the run's name" if session.reads_results else ""
     raise CommandError(f"{named} has no runs. A check that takes no time is judged anew at each request{hint}")
 
 
@@ -67,7 +66,7 @@ def _runs_of(session: Session, named: targets.NamedObject) -> list[GateRun]:
 
 
 def worth_repeating(runs: Sequence[GateRun]) -> list[GateRun]:
-    """Each policy's newest run if it failed, so that another policy's good backup is kept. Failing that, the newest."""
+    """Each policy's newest run if it failed, so that another policy's good backup is kept. If none did, the newest."""
     runs = [run for run in runs if run.spec.checks]
     newest = {run.subject: run for run in runs}
     return [run for run in newest.values() if run.status.result.failed] or runs[-1:]

@@ -35,7 +35,7 @@ def request_reruns(session: Session, runs: list[GateRun]) -> list[Rerun]:
 
 
 def _finished(session: Session, run: GateRun) -> GateRun:
-    """A denial can be a moment ahead of the result."""
+    """Waits briefly for a final result, because a denial can reach the user before the result is published."""
     if not run.spec.target.own_namespace:
         raise CommandError(f"run {run.name} is of {run.spec.target}, which is in no namespace. {_ASK_AN_ADMIN}")
     deadline = Deadline.after(PUBLISHED_WITHIN)
@@ -70,8 +70,8 @@ def _carried_out(session: Session, run: GateRun) -> Rerun:
         time.sleep(_POLL_SECONDS)
     if result is None or not result.status.revoked:
         raise CommandError(f"run {run.name} cannot be repeated: {_why_refused(run)}")
-    is_created = run.spec.phase is Phase.POST_DELETE
-    return Rerun(as_run(result), f"{run.spec.key}-{run.spec.attempt + 1}" if is_created else None)
+    has_next_attempt = run.spec.phase is Phase.POST_DELETE
+    return Rerun(as_run(result), f"{run.spec.key}-{run.spec.attempt + 1}" if has_next_attempt else None)
 
 
 def _result(session: Session, run: GateRun) -> GateResult | None:

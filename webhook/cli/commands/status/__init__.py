@@ -50,7 +50,10 @@ def main(
             snapshots = reading.follow_snapshots(session, focus)
             if output is Format.JSON:
                 print_documents(snapshots)
-            (redraw if terminal.is_terminal() else print_changes)(snapshots, session.command)
+            elif terminal.is_terminal():
+                redraw(snapshots, session.command)
+            else:
+                print_changes(snapshots, session.command)
         snapshot = reading.read_snapshot(session, focus)
         if output is Format.JSON:
             terminal.show_json(snapshot.to_json())

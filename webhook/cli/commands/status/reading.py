@@ -27,25 +27,22 @@ def choose_focus(session: Session, words: Sequence[str], *, all_namespaces: bool
     namespace = None if all_namespaces else namespace
     if not words:
         return Focus(namespace)
-    name = words[0]
-    if not targets.is_bare_name(words):
-        if gate := _gate_named(session, words):
-            return Focus(gate.namespace, policy=str(gate))
-        target = targets.resolve(session, words, any_namespace=all_namespaces)
-        if not (target.is_run or target.is_own("GatePolicy") or target.is_own("Gate")):
-            runs = session.runs(target.own_namespace) if session.reads_results else ()
-            policies = list_policies(session, target.own_namespace)
-            return Focus(target=target, memberships=memberships(session, target, policies, runs))
-        name = str(PolicyRef(target.name, session.target_namespace())) if target.is_own("Gate") else target.name
-        if target.is_run:
-            return _focus_on_run(session, name)
-    elif targets.RUN_NAME.fullmatch(name):
-        return _focus_on_run(session, name)
-    known = _known_policies(session, namespace)
-    if name not in known:
-        what = f"no policy {name!r} in any result or Event" if session.reads_results else f"no policy {name!r}"
-        raise CommandError(f"there is {what} (for an object, write KIND/NAME){nearest(name, known)}")
-    return Focus(namespace, policy=name)
+    if targets.is_bare_name(words):
+        if targets.RUN_NAME.fullmatch(words[0]):
+            return _focus_on_run(session, words[0])
+        return _focus_on_policy(session, words[0], namespace)
+    if gate := _gate_named(session, words):
+        return Focus(gate.namespace, policy=str(gate))
+    target = targets.resolve(session, words, any_namespace=all_namespaces)
+    if target.is_run:
+        return _focus_on_run(session, target.name)
+    if target.is_own("GatePolicy"):
+        return _focus_on_policy(session, target.name, namespace)
+    if target.is_own("Gate"):
+        return _focus_on_policy(session, str(PolicyRef(target.name, session.target_namespace())), namespace)
+    runs = session.runs(target.own_namespace) if session.reads_results else ()
+    policies = list_policies(session, target.own_namespace)
+    return Focus(target=target, memberships=memberships(session, target, policies, runs))
 
 
 def _gate_named(session: Session, words: Sequence[str]) -> PolicyRef | None:
@@ -64,12 +61,17 @@ def _focus_on_run(session: Session, name: str) -> Focus:
     return Focus(run.spec.target.own_namespace if session.reads_results else None, run=run.name)
 
 
-def _known_policies(session: Session, namespace: str | None) -> list[str]:
-    if not session.reads_results:
-        return [name_in_commands(policy) for policy in list_policies(session)]
-    found = Sources(session, namespace).read()
-    named = (*map(name_in_commands, found.policies), *(run.spec.policy for run in found.runs))
-    return sorted({*named, *(policy for policy, _ in found.failures)})
+def _focus_on_policy(session: Session, name: str, namespace: str | None) -> Focus:
+    if session.reads_results:
+        found = Sources(session, namespace).read()
+        named = (*map(name_in_commands, found.policies), *(run.spec.policy for run in found.runs))
+        known = sorted({*named, *(policy for policy, _ in found.failures)})
+    else:
+        known = [name_in_commands(policy) for policy in list_policies(session)]
+    if name not in known:
+        what = f"no policy {name!r} in any result or Event" if session.reads_results else f"no policy {name!r}"
+        raise CommandError(f"there is {what} (for an object, write KIND/NAME){nearest(name, known)}")
+    return Focus(namespace, policy=name)
 
 
 def read_snapshot(session: Session, focus: Focus) -> Snapshot:
@@ -85,14 +87,13 @@ def follow_snapshots(session: Session, focus: Focus) -> Callable[[], Snapshot]:
     def current() -> Snapshot:
         nonlocal finished
         found = watched()
-        every_run, snapshot = found.runs, _narrowed(session, focus, found)
-        told = finished | {run.name for run in snapshot.runs}
-        snapshot.ended = [
-            run for run in every_run if run.status.result.final and run.name not in told and focus.covers(run)
-        ]
-        finished = {run.name for run in every_run if run.status.result.final}
+        snapshot = _narrowed(session, focus, found)
+        final = [run for run in found.runs if run.status.result.final]
+        reported = finished | {run.name for run in snapshot.runs}
+        snapshot.ended = [run for run in final if run.name not in reported and focus.covers(run)]
+        snapshot.stale = found.stale
+        finished = {run.name for run in final}
         try:
-            snapshot.stale = found.stale
             return _complete(session, snapshot, with_logs=True)
         except ApiError:
             snapshot.stale = True
@@ -127,8 +128,8 @@ def _complete(session: Session, snapshot: Snapshot, *, with_logs: bool) -> Snaps
     for key, job in running[:MAX_LIVE_LOGS]:
         try:
             snapshot.logs[key] = _read_log(session.client, job)
-        except ApiError as error:  # otherwise the Pod is starting or going, which the check's message tells
-            if error.forbidden:
+        except ApiError as error:
+            if error.forbidden:  # otherwise the Pod is starting or going, which the check's message tells
                 snapshot.unreadable_logs[key] = f"you may not read Pods' logs in namespace {job.namespace}"
     return snapshot
 

@@ -38,7 +38,7 @@ class PolicySummary:
     message: str
     failed_clusters: list[FailedCluster]
     failures: list[Failure]
-    matching_clusters: list[str] = field(default_factory=list)
+    matching_clusters: list[str]
 
     @classmethod
     def of(cls, obj: Json, system_namespace: str) -> "PolicySummary":
@@ -126,6 +126,15 @@ class Focus:
             return self.target.matches(target)
         return self.namespace in (None, target.own_namespace)
 
+    def __str__(self) -> str:
+        if self.target:
+            return str(self.target)
+        if self.run:
+            return f"Run {self.run}"
+        if self.policy:
+            return f"Policy {self.policy}"
+        return f"Namespace {self.namespace}" if self.namespace else "All namespaces"
+
 
 @dataclass(slots=True)
 class Snapshot:
@@ -137,7 +146,7 @@ class Snapshot:
     """Each with its policy's name, newest first."""
     waivers: list[GateWaiver]
     latest_runs: dict[str, GateRun] = field(default_factory=dict)
-    """By name, shown or not. A command about any other would act on its successor."""
+    """The newest for each subject and phase, by name. Only these get hints: `rerun` acts on the newest attempt."""
     for_team: bool = False
     """It was read with rights in a namespace alone, so it lacks GatePolicies and waivers."""
     disabled: bool | None = False
@@ -185,12 +194,9 @@ def narrow(
     """`other_failures` are those of policies that cannot be read."""
     shown = _runs(focus, oldest_first(runs))
     involved = {run.spec.policy for run in shown}
-    states = [
-        state
-        for state in (PolicySummary.of(obj, system_namespace) for obj in sorted(policies, key=name_in_commands))
-        if (state.name in involved if focus.run else _may_match(focus, state) or state.name in involved)
-    ]
-    every_failure = [(state.name, failure) for state in states for failure in state.failures]
+    summaries = (PolicySummary.of(obj, system_namespace) for obj in sorted(policies, key=name_in_commands))
+    chosen = [each for each in summaries if each.name in involved or (not focus.run and _may_match(focus, each))]
+    every_failure = [(policy.name, failure) for policy in chosen for failure in policy.failures]
     every_failure += [(policy, failure) for policy, failure in other_failures if focus.policy in (None, policy)]
     failures = [
         (policy, failure)
@@ -198,18 +204,18 @@ def narrow(
         if (failure.run == focus.run if focus.run else focus.includes(failure.target))
     ]
     failures.sort(key=lambda pair: pair[1].time, reverse=True)
-    names = {"*", *(state.name for state in states)}
+    names = {"*", *(policy.name for policy in chosen)}
     live = [
         waiver
         for waiver in sorted(waivers, key=lambda waiver: (waiver.spec.expires_at, waiver.metadata.name))
         if waiver.spec.policy in names and _may_apply(focus, waiver.spec.target)
-        if now < end_of(waiver, states, now)
+        if now < end_of(waiver, chosen, now)
     ]
-    return Snapshot(focus, now, policies=states, runs=shown, failures=failures, waivers=live, latest_runs=_latest(runs))
+    return Snapshot(focus, now, policies=chosen, runs=shown, failures=failures, waivers=live, latest_runs=_latest(runs))
 
 
 def end_of(waiver: GateWaiver, policies: Iterable[PolicySummary], now: datetime) -> datetime:
-    """Within the limits of the policy that it names. One for `*` lifts some policy or other until it expires."""
+    """When the waiver ends, given the limits of the policy that it names. One for `*` ends when it expires."""
     limits = next((policy.waiver_limits for policy in policies if policy.name == waiver.spec.policy), WaiverLimits())
     return lifts_until(waiver, limits, now)
 

@@ -34,10 +34,10 @@ class Found:
 @dataclass(frozen=True, slots=True)
 class _Source:
     field: str
-    """Of Found."""
+    """The list in Found that its objects go to."""
     resource: Resource
     parse: Callable[[Json], Any] = dict
-    """None leaves the object out."""
+    """Returns None to leave the object out."""
     namespace: str = ""
     labels: str = ""
 
@@ -47,7 +47,7 @@ class Sources:
         """`namespace` is None for all, and empty for a cluster-scoped object."""
         self._client, where = session.client, namespace or ""
         if session.reads_results:
-            session.results(namespace, name="-")  # for the advice that comes with a refusal
+            session.results(namespace, name="-")  # finds nothing, but raises with advice if results may not be read
             self._sources = [_Source("runs", RESULTS, _run_in, where)]
             optional = [_Source("failures", EVENTS, _failure_in, where, names.POLICY_LABEL)]
         else:
@@ -57,7 +57,8 @@ class Sources:
                 _Source("waivers", WAIVERS, GateWaiver.model_validate),
             ]
             optional = []
-        optional += [_Source("policies", GATES, namespace=where)] if namespace != "" else []
+        if namespace != "":
+            optional.append(_Source("policies", GATES, namespace=where))
         self._sources += [source for source in optional if session.may_list(source.resource, where)]
 
     def read(self) -> Found:
@@ -79,7 +80,7 @@ class Sources:
         return current
 
     def _watch(self, source: _Source) -> Informer[Any]:
-        # A watch would hide an error by retrying.
+        # A plain list comes first, because a watch would hide an error by retrying.
         self._client.request("GET", source.resource.path(source.namespace), query={"limit": 1})
         query = {"labelSelector": source.labels}
         informer = Informer[Any](

@@ -59,36 +59,31 @@ class View:
         if snapshot.stale:
             yield line(("The cluster cannot be watched, so this may be out of date. Still trying.", BAD))
         if snapshot.disabled:
-            how, undo = (
-                self._command("holdfast", "enable"),
-                " An admin undoes it: " if snapshot.for_team else " Undo it: ",
-            )
+            undo = " An admin undoes it: " if snapshot.for_team else " Undo it: "
+            how = self._command("holdfast", "enable")
             yield line(("ALL GATES ARE DISABLED: no request is held or denied.", BAD), undo, (how, COMMAND))
         if snapshot.controller_running is False:
             yield line(("The controller is not running: no run moves, and Ready may be out of date.", BAD))
 
     def headline(self) -> Line:
-        snapshot, focus = self._snapshot, self._snapshot.focus
-        about = (
-            str(focus.target or "") or (focus.run and f"Run {focus.run}") or (focus.policy and f"Policy {focus.policy}")
-        )
-        about = about or (f"Namespace {focus.namespace}" if focus.namespace else "All namespaces")
-        if focus.run:
-            return line((f"{about}: ", STRONG), styled(snapshot.runs[0].status.result) if snapshot.runs else "pruned")
+        snapshot = self._snapshot
+        about = f"{snapshot.focus}: ", STRONG
+        if snapshot.focus.run:
+            return line(about, styled(snapshot.runs[0].status.result) if snapshot.runs else "pruned")
         if not (snapshot.policies or snapshot.runs or snapshot.for_team):
-            return line((f"{about}: ", STRONG), "no policy applies, so nothing is gated.")
+            return line(about, "no policy applies, so nothing is gated.")
         waiting = sum(run.spec.phase.gates and not run.status.result.final for run in snapshot.runs)
         failed = sum(snapshot.now - failure.time < _RECENT for _, failure in snapshot.failures)
-        unwell = sum(not policy.ready or bool(policy.failed_clusters) for policy in snapshot.policies)
+        troubled = sum(not policy.ready or bool(policy.failed_clusters) for policy in snapshot.policies)
         parts: list[Part] = [(f"{waiting} waiting", BUSY) if waiting else "nothing is waiting"]
         if failed:
             dropped = any(policy.may_have_dropped_failures(snapshot.now - _RECENT) for policy in snapshot.policies)
             parts += [", ", (f"{'at least ' if dropped else ''}{failed} failed in the last hour", BAD)]
-        if unwell and not snapshot.disabled:
-            parts += [", ", (f"{unwell} {'policy needs' if unwell == 1 else 'policies need'} attention", BAD)]
-        if snapshot.waivers:
-            parts += [", ", (f"{len(snapshot.waivers)} waiver{'s' * (len(snapshot.waivers) > 1)} in force", BUSY)]
-        return line((f"{about}: ", STRONG), *parts, ".")
+        if troubled and not snapshot.disabled:
+            parts += [", ", (f"{troubled} {'policy needs' if troubled == 1 else 'policies need'} attention", BAD)]
+        if waivers := len(snapshot.waivers):
+            parts += [", ", (f"{waivers} {'waiver' if waivers == 1 else 'waivers'} in force", BUSY)]
+        return line(about, *parts, ".")
 
     def _runs(self, runs: Iterable[GateRun]) -> Iterator[Line]:
         for run in runs:
@@ -130,12 +125,8 @@ class View:
             end = end_of(waiver, self._snapshot.policies, self._snapshot.now)
             limited = " under the policy's maxDuration" if end < spec.expires_at else ""
             left = f"{format_age(end - self._snapshot.now)} left{limited}"
-            yield line(
-                "  ",
-                (name, STRONG),
-                f" waives {waived(spec)}",
-                aside([left, *([f"by {waiver.creator}"] if waiver.creator else [])]),
-            )
+            facts = [left, f"by {waiver.creator}"] if waiver.creator else [left]
+            yield line("  ", (name, STRONG), f" waives {waived(spec)}", aside(facts))
             yield from quoted("    ", spec.reason)
             yield hint("end it", self._command("kubectl", "delete", "gatewaiver", name))
 
@@ -145,12 +136,8 @@ class View:
             kinds = ", ".join(resource.kind for resource in policy.scope.resources)
             where = f" in {shorten(', '.join(policy.scope.namespaces), 60)}" if policy.scope.namespaces else ""
             state = ("Ready    ", GOOD) if policy.ready else ("Not ready", BAD)
-            yield line(
-                f"  {policy.name:<{width}}  ",
-                state,
-                f"  {policy.action:<5}  {kinds}{where}",
-                *[aside(["protected from deletion"])] * policy.protected,
-            )
+            protected = aside(["protected from deletion"]) if policy.protected else ""
+            yield line(f"  {policy.name:<{width}}  ", state, f"  {policy.action:<5}  {kinds}{where}", protected)
             for override in policy.overrides:
                 yield line(f"    {override.action} in {_where(override)}")
             if limits := describe_limits(policy.waiver_limits):

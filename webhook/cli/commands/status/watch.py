@@ -55,7 +55,8 @@ class Changes:
             ("waiver", waiver.metadata.name): f"waiver {waiver.metadata.name} has ended" for waiver in snapshot.waivers
         }
         endings |= {("policy", policy.name): f"policy {policy.name} is gone" for policy in snapshot.policies}
-        endings |= {"alarms": "the warning above no longer holds"} if "alarms" in facts else {}
+        if "alarms" in facts:
+            endings["alarms"] = "the warning above no longer holds"
         texts = [text for key, text in self._endings.items() if key not in facts]
         texts += self._new_log_lines(snapshot)
         texts += [text for key, text in facts.items() if self._facts.get(key) != text]
@@ -105,9 +106,11 @@ class Changes:
 
 
 def appended(before: Sequence[str], after: Sequence[str]) -> Sequence[str]:
-    """What is new in `after`, given two ends of the same growing log."""
-    sizes = range(min(len(before), len(after)), 0, -1)
-    return after[next((size for size in sizes if before[-size:] == after[:size]), 0) :]
+    """What is new in `after`, given two tails of the same growing log."""
+    for overlap in range(min(len(before), len(after)), 0, -1):
+        if before[-overlap:] == after[:overlap]:
+            return after[overlap:]
+    return after
 
 
 def _title_of(run: GateRun) -> str:

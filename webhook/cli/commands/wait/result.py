@@ -68,12 +68,13 @@ def after_delete(uid: str, runs: Sequence[GateRun]) -> list[WaitStatus]:
 
 
 def last_uid(named: NamedObject, runs: Sequence[GateRun]) -> str:
-    """Of the last object that had this name, as far as runs tell. Empty if they do not."""
+    """The UID of the last object that had this name. Empty if the runs do not tell."""
     uid = ""
     for run in runs:
+        # The target of a create has no UID. Once that is admitted, the earlier object is no longer the last.
+        admitted = run.status.result is Result.PASSED and run.spec.answered_at
         for target in (run.spec.target, run.spec.cascade):
-            created_again = run.status.result is Result.PASSED and run.spec.answered_at
-            if target and named.matches(target) and (target.uid or created_again):
+            if target and named.matches(target) and (target.uid or admitted):
                 uid = target.uid
     return uid
 
@@ -84,13 +85,12 @@ def combine(statuses: Sequence[WaitStatus], otherwise: str) -> WaitStatus:
     result = min((status.result for status in statuses), key=list(WaitResult).index)
     deciding = [status for status in statuses if status.result is result]
     # One certain failure settles it. Any other answer can be overturned by any policy.
-    doubts = [status.tentative for status in (deciding if result is WaitResult.FAILED else statuses)]
-    return WaitStatus(
-        result,
-        "; ".join(status.message for status in deciding),
-        [run for status in statuses for run in status.runs],
-        all(doubts) if result is WaitResult.FAILED else any(doubts),
-    )
+    if result is WaitResult.FAILED:
+        tentative = all(status.tentative for status in deciding)
+    else:
+        tentative = any(status.tentative for status in statuses)
+    message = "; ".join(status.message for status in deciding)
+    return WaitStatus(result, message, [run for status in statuses for run in status.runs], tentative=tentative)
 
 
 def of_run(run: GateRun, *, tentative: bool = False) -> WaitStatus:

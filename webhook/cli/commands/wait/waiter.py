@@ -77,9 +77,10 @@ class Waiter:
                 status = WaitStatus(WaitResult.WAITING, str(error), status.runs)
 
     def _timed_out(self, status: WaitStatus, timeout: timedelta) -> WaitStatus:
-        down = self._session.controller_running(system_clock()) is False
         message = f"no result after {format_duration(timeout)}: {status.message}"
-        return replace(status, result=WaitResult.TIMED_OUT, message=message + ". The controller is not running" * down)
+        if self._session.controller_running(system_clock()) is False:
+            message += ". The controller is not running"
+        return replace(status, result=WaitResult.TIMED_OUT, message=message)
 
     def _look(self) -> WaitStatus:
         if self.phase is Phase.POST_DELETE:
@@ -101,9 +102,8 @@ class Waiter:
         if self._session.reads_results:
             statuses = self._published_deletes()
         else:
-            statuses = after_delete(
-                self._uid, self._runs(f"{names.PHASE_LABEL}={Phase.POST_DELETE}") if self._uid else []
-            )
+            runs = self._runs(f"{names.PHASE_LABEL}={Phase.POST_DELETE}") if self._uid else []
+            statuses = after_delete(self._uid, runs)
         otherwise = "it is gone or going, and no postDeleteChecks were recorded for it"
         unknown = "it does not exist, and no delete of it is on record. Check its name and -n"
         status = combine(statuses, otherwise if self._uid else unknown)
@@ -112,7 +112,8 @@ class Waiter:
     def _published_deletes(self) -> list[WaitStatus]:
         """Results come after the delete, so which object was the last with this name is asked anew each time."""
         named, runs = self._named, self._runs()
-        self._uid = self._uid if self._saw_object else last_uid(named, runs)
+        if not self._saw_object:
+            self._uid = last_uid(named, runs)
         fields = f"reason={DELETE_RECORDED},involvedObject.kind={named.resource.kind}"
         namespace = named.namespace or ""
         events = self._session.client.list(EVENTS, namespace, fields=fields) if namespace else []
@@ -123,13 +124,12 @@ class Waiter:
         return self._session.runs(self._named.own_namespace, labels)
 
     def _after_deploy(self, obj: Json, policies: list[StoredPolicy]) -> WaitStatus:
-        session, self._uid, self._saw_object = self._session, uid_of(obj), True
-        if session.reads_results:
+        self._uid, self._saw_object = uid_of(obj), True
+        if self._session.reads_results:
             return self._published_deploy(obj)
         runs = self._runs(f"{names.TARGET_UID_LABEL}={self._uid}")
-        if (home := next((run.policy.namespace for run in runs if run.policy.namespace), "")) and not session.may_list(
-            GATES, home
-        ):
+        home = next((run.policy.namespace for run in runs if run.policy.namespace), "")
+        if home and not self._session.may_list(GATES, home):
             raise CommandError(
                 f"a Gate checks it, and you may not list the Gates of namespace {home}. {ASK_FOR_A_ROLE}"
             )
