@@ -8,14 +8,13 @@ from pathlib import Path
 from webhook.kube.errors import KindNotServed
 from webhook.kube.selection import Reader
 from webhook.languages.health import Library
-from webhook.meta.objects import Json, describe, kind_of, namespace_of
+from webhook.meta.objects import Json, describe, kind_of, namespace_of, own_namespace
 from webhook.offline.cluster import OfflineCluster
 from webhook.offline.engines import ReadSecret, engines
-from webhook.offline.files import InputError, objects_in, read_all
+from webhook.offline.files import InputError, objects_in, read_all, read_objects
 from webhook.offline.metrics import Series
 from webhook.offline.policies import PolicySet, given_policies, in_namespace, valid_policies_and_waivers
 from webhook.offline.preview import Preview, Previewer, WithNewNamespaces, denying_dry_runs
-from webhook.policy.request import reference
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +45,7 @@ class _Source:
 def check(options: CheckOptions) -> list[Preview]:
     if sum(str(path) == "-" for path in (*options.manifests, *options.policies, *options.state)) > 1:
         raise InputError("standard input can be read only once")
-    manifests = [document.value for document in objects_in(read_all(options.manifests))]
-    if not manifests:
-        raise InputError(f"found no Kubernetes object in {', '.join(map(str, options.manifests))}")
+    manifests = read_objects(options.manifests)
     given = given_policies(options.policies, options.namespace)
     library = Library.load(options.libraries)
     source = _from_files(options, manifests) if options.state else _live(options, manifests)
@@ -108,9 +105,9 @@ def _live(options: CheckOptions, manifests: list[Json]) -> _Source:
         except KindNotServed:
             return not_yet_served.is_namespaced(obj)
 
-    namespace = options.namespace or reader.local.client.namespace
-    namespaces = {reference(obj).own_namespace or namespace for obj in manifests}
     client = reader.local.client
+    namespace = options.namespace or client.namespace
+    namespaces = {own_namespace(obj) or namespace for obj in manifests}
     stored = templates_and_waivers(client) if options.policies else everything_in_force(client, namespaces)
     return _Source(
         reader=reader,

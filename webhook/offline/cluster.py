@@ -1,7 +1,6 @@
 """A cluster made of files."""
 
 import base64
-import binascii
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
@@ -48,8 +47,11 @@ class OfflineCluster:
         objects = list(objects)
         self.learn_kinds(objects)
         for obj in objects:
-            stored = as_stored(obj, self.is_namespaced(obj), self._namespace)
+            stored = self.as_stored(obj)
             self._objects.setdefault(kind_of(obj), {})[namespace_of(stored), name_of(stored)] = stored
+
+    def as_stored(self, obj: Json) -> Json:
+        return as_stored(obj, self.is_namespaced(obj), self._namespace)
 
     def remove(self, target: Target) -> None:
         self._objects.get((target.group, target.kind), {}).pop((target.namespace, target.name), None)
@@ -98,7 +100,7 @@ class OfflineCluster:
             raise ReadError("it is not in the state")
         try:
             return {key: base64.b64decode(value or "") for key, value in dig(secret, "data", default={}).items()}
-        except (binascii.Error, ValueError):
+        except ValueError:
             raise ReadError("its data is not base64") from None
 
     def _remote(self, name: str) -> "OfflineCluster":

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +17,7 @@ from webhook.offline.kinds import nearest_built_in
 POLICY, GATE, TEMPLATE, WAIVER, TEST = "GatePolicy", "Gate", "GateTemplate", "GateWaiver", "GateTest"
 _OWN_KINDS = {kind.lower(): kind for kind in (POLICY, GATE, TEMPLATE, WAIVER, TEST, "GateRun", "GateResult")}
 _SUFFIXES = (".yaml", ".yml", ".json")
+_NOT_A_STRING = "must be a string; put it in quotes"
 
 
 class InputError(Exception):
@@ -111,6 +112,13 @@ def objects_in(found: Iterable[Document]) -> list[Document]:
     return objects
 
 
+def read_objects(paths: Sequence[Path]) -> list[Json]:
+    """Raises InputError if the files hold none."""
+    if objects := [document.value for document in objects_in(read_all(paths))]:
+        return objects
+    raise InputError(f"found no Kubernetes object in {', '.join(map(str, paths))}")
+
+
 def why_not_an_object(value: Json) -> FieldError | None:
     """What the API server would refuse before it called any webhook."""
     name = "generateName" if dig(value, "metadata", "generateName") and not dig(value, "metadata", "name") else "name"
@@ -118,7 +126,7 @@ def why_not_an_object(value: Json) -> FieldError | None:
         if dig(value, *path, default="") == "":
             return FieldError(path, "is required")
         if not isinstance(dig(value, *path), str):
-            return FieldError(path, "must be a string; put it in quotes")
+            return FieldError(path, _NOT_A_STRING)
     # No policy matches a misspelt kind, so it would be admitted.
     if meant := nearest_built_in(group_of(value), value["kind"]):
         where = f"the group {meant[0]}" if meant[0] else "apiVersion v1"
@@ -127,7 +135,7 @@ def why_not_an_object(value: Json) -> FieldError | None:
         return FieldError(("kind",), "must be ASCII letters and digits, such as Deployment")
     for field in ("namespace", "uid"):
         if not isinstance(dig(value, "metadata", field, default=""), str):
-            return FieldError(("metadata", field), "must be a string; put it in quotes")
+            return FieldError(("metadata", field), _NOT_A_STRING)
     maps: list[tuple[str, ...]] = [("metadata", "labels"), ("metadata", "annotations")]
     if (dig(value, "apiVersion"), dig(value, "kind")) == ("v1", "Secret"):
         maps += [("data",), ("stringData",)]
@@ -137,5 +145,5 @@ def why_not_an_object(value: Json) -> FieldError | None:
             return FieldError(at, "must be a map")
         for key, entry in entries.items():
             if not isinstance(entry, str | None):
-                return FieldError((*at, key), "must be a string; put it in quotes")
+                return FieldError((*at, key), _NOT_A_STRING)
     return None

@@ -10,7 +10,7 @@ from webhook.languages.errors import EvaluationError
 from webhook.languages.health import UNKNOWN, Health, HealthRules, Library, declares_status
 from webhook.languages.lua import LuaPool
 from webhook.meta.objects import CRD, Json, describe, kind_defined_by, kind_of
-from webhook.offline.files import InputError, objects_in, read_all
+from webhook.offline.files import read_objects
 from webhook.policy.request import reference
 
 
@@ -37,9 +37,7 @@ class Assessment:
 def assess_files(
     paths: Sequence[Path], libraries: Sequence[Path], now: datetime, *, status_optional: bool
 ) -> list[Assessment]:
-    objects = [document.value for document in objects_in(read_all(paths))]
-    if not objects:
-        raise InputError(f"found no Kubernetes object in {', '.join(map(str, paths))}")
+    objects = read_objects(paths)
     crds = [obj for obj in objects if kind_of(obj) == CRD]
 
     def never_has_status(obj: Json) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from typing import Any
 
 from webhook.api.check import MetricSource
@@ -52,8 +51,8 @@ def parse_flags(flags: Iterable[str]) -> dict[str, Series]:
     values = {}
     for flag in flags:
         name, _, text = flag.partition("=")
-        with suppress(ValueError):
+        try:
             values[name] = WORDS[text] if text in WORDS else [float(text)]
-            continue
-        raise InputError(f"--metric {flag}: write NAME=VALUE, with a number or one of {', '.join(WORDS)}")
+        except ValueError:
+            raise InputError(f"--metric {flag}: write NAME=VALUE, with a number or one of {', '.join(WORDS)}") from None
     return values

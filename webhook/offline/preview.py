@@ -35,7 +35,7 @@ class Preview:
     reasons: list[str]
     warnings: list[str]
     not_run: dict[Finding, str]
-    """With what messages call each one's kind of check."""
+    """Each with the noun for its kind of check, such as `Job`."""
     notes: list[str]
 
     def lines(self) -> list[str]:
@@ -99,10 +99,10 @@ class Previewer:
         """Raises InputError, or ReadError if what exists cannot be read."""
         request, notes = self._request(manifest, delete)
         context = Context(self.environment, self.now, Deadline.after(SECONDS_TO_DECIDE))
-        if deletion := decide_policy_deletion(request, self.policy_set.policies, context):
+        policies = self.policy_set.policies
+        if deletion := decide_policy_deletion(request, policies, context):
             reasons = [deletion.message] if deletion.message else []
             return Preview(request, deletion.verdict, reasons=reasons, warnings=[], not_run={}, notes=notes)
-        policies = self.policy_set.policies
         require_version(request.target, policies)
         require_namespace(request.target, policies, context)
         decision = decide(request, lambda: policies, self.policy_set.waivers, context)
@@ -141,7 +141,8 @@ class Previewer:
         old = self._stored(new, version) if dig(manifest, "metadata", "name") else None
         request = partial(Request, user_info=self.user_info, dry_run=True, preview=True)
         if delete:
-            notes += [] if old else ["it does not exist, so the manifest stands in for it"]
+            if not old:
+                notes.append("it does not exist, so the manifest stands in for it")
             return request("DELETE", old or new), notes
         return (request("UPDATE", replacing(old, new), old) if old else request("CREATE", new)), notes
 
@@ -166,7 +167,7 @@ class Previewer:
         return any(find_matches(policy, request, context, called=False) for policy in self.policy_set.policies)
 
     def _about_unchanged(self, request: Request, context: Context) -> list[str]:
-        """Or an Admit for an object that was taken from the cluster would pass for a verdict on that object."""
+        """Without these notes, an Admit for an unchanged object would look as if the object had passed the checks."""
         if request.operation != "UPDATE":
             return []
         namespace = own_namespace(request.target)

@@ -7,13 +7,7 @@ from webhook.api import names
 from webhook.api.reference import PolicyRef
 from webhook.checks.context import Context
 from webhook.kube.selection import Selection
-from webhook.meta.objects import (
-    NAMESPACE,
-    Json,
-    describe,
-    kind_of,
-    namespace_of,
-)
+from webhook.meta.objects import NAMESPACE, Json, describe, kind_of, namespace_of
 from webhook.offline.files import InputError, is_policy
 from webhook.policy.compiled import Policy
 from webhook.policy.request import Request, reference

@@ -1,4 +1,4 @@
-"""What `holdfast check` reads of a cluster's policies, as the user. Each function raises ApiError and ReadError."""
+"""What `check` and `scan` read of a cluster's policies, as the user. Each function raises ApiError and ReadError."""
 
 from collections.abc import Iterable
 
@@ -15,7 +15,7 @@ def templates_and_waivers(client: Client) -> list[Json]:
 
 
 def everything_in_force(client: Client, namespaces: Iterable[str]) -> list[Json]:
-    """A role that was written before there were Gates and templates is still enough."""
+    """Gates and templates are optional, so that a role without the right to list them still works."""
     found = _list(client, WAIVERS) + _list(client, POLICIES) + _list(client, TEMPLATES, optional=True)
     gates = (gate for namespace in sorted(namespaces) for gate in _list(client, GATES, namespace, optional=True))
     return found + [gate for gate in gates if dig(find_condition(gate, "Ready"), "reason") != names.TEAMS_DISABLED]

@@ -1,6 +1,6 @@
-"""One stored object before one policy: the request that stands for it, and what the webhook's findings mean."""
+"""Judges one stored object by one policy, and turns the webhook's findings into a scan's results."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from webhook.admission.decision import Effect, Finding
 from webhook.admission.judging import Judgement, judge_policy
@@ -39,23 +39,22 @@ def judge(policy: Policy, request: Request, waivers: Sequence[GateWaiver], conte
     judgement = judge_policy(policy, request, waivers, context, stored=stored, called=False)
     if not (judgement.gated or judgement.findings):
         return None
-    said = list(_said(judgement, policy))
-    if not (said or judgement.checks_timed):
-        said = [(Result.SKIPPED, "", "ran no check: each has a `when` that is false")]
-    return [Item(result, reference(request.target), policy.ref, check, message) for result, check, message in said]
+    items = []
+    for found in judgement.findings:
+        if meaning := _meaning(found, judgement, policy):
+            result, text = meaning
+            message = f"{text} (for {found.target})" if found.cascade else text
+            items.append(Item(result, reference(request.target), policy.ref, found.check, message))
+    if not (items or judgement.checks_timed):
+        message = "ran no check: each has a `when` that is false"
+        return [Item(Result.SKIPPED, reference(request.target), policy.ref, "", message)]
+    return items
 
 
 def is_made_by_kubernetes(obj: Json) -> bool:
     kind, owner = kind_of(obj), controller_of(obj)
     owned = owner.get("kind") in _BUILT_IN_OWNERS.get(kind, ()) and not may_be_custom(group_of(owner))
     return owned or _IN_EVERY_NAMESPACE.get(kind) == name_of(obj)
-
-
-def _said(judgement: Judgement, policy: Policy) -> Iterator[tuple[Result, str, str]]:
-    for found in judgement.findings:
-        if meaning := _meaning(found, judgement, policy):
-            result, text = meaning
-            yield result, found.check, f"{text} (for {found.target})" if found.cascade else text
 
 
 def _meaning(found: Finding, judgement: Judgement, policy: Policy) -> tuple[Result, str] | None:

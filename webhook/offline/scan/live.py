@@ -22,7 +22,7 @@ from webhook.offline.scan.results import Scan
 from webhook.offline.scan.scanner import Progress, Scanner, always_denying
 from webhook.offline.stored import templates_and_waivers
 
-# Why a Gate is not Ready. It may name a host or a kind that it is not allowed, and a scan must not lend it either.
+# A Gate that is not Ready for one of these reasons is not scanned. It may name a host or a kind that it is not allowed.
 _REFUSED = ("DoesNotCompile", "KindNotAllowed", "MissingPermission", "TooManyGates")
 
 
@@ -76,7 +76,8 @@ def _stored(client: Client, scan: Scan) -> list[Json]:
         if dig(ready, "reason") in _REFUSED:
             scan.unread.append(f"Gate {PolicyRef.of(gate)}: {dig(ready, 'message')}")
         elif dig(ready, "reason") == names.TEAMS_DISABLED:
-            scan.notes += [] if names.TEAMS_ARE_OFF in scan.notes else [names.TEAMS_ARE_OFF]
+            if names.TEAMS_ARE_OFF not in scan.notes:
+                scan.notes.append(names.TEAMS_ARE_OFF)
         else:
             found.append(gate)
     return found

@@ -21,8 +21,8 @@ T = TypeVar("T")
 _MAX_ANSWERS = 128  # each can be 1 MiB
 
 
-class _Memory(Generic[T]):
-    """Past `size`, what was used longest ago goes. A server that could not be reached is not tried again."""
+class _Cache(Generic[T]):
+    """Keeps the `size` most recently used results and errors. A server that could not be reached is not tried again."""
 
     def __init__(self, size: float = float("inf")) -> None:
         self._size = size
@@ -50,8 +50,8 @@ class ReadingOnce:
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._selected: _Memory[Sequence[Json]] = _Memory()
-        self._definitions: _Memory[Json | None] = _Memory()
+        self._selected: _Cache[Sequence[Json]] = _Cache()
+        self._definitions: _Cache[Json | None] = _Cache()
 
     def select(self, selection: Selection, timeout: float) -> Sequence[Json]:
         return self._selected.get(selection, partial(self._reader.select, selection, timeout), selection.cluster)
@@ -65,7 +65,7 @@ class QueryingOnce:
 
     def __init__(self, metrics: Metrics) -> None:
         self._metrics = metrics
-        self._series: _Memory[list[float]] = _Memory()
+        self._series: _Cache[list[float]] = _Cache()
 
     def query(self, source: MetricSource, name: str, promql: str, timeout: float) -> list[float]:
         key = source.model_dump_json(), name, promql
@@ -77,7 +77,7 @@ class SendingOnce:
 
     def __init__(self, endpoints: Endpoints) -> None:
         self._endpoints = endpoints
-        self._answers: _Memory[Answer] = _Memory(_MAX_ANSWERS)
+        self._answers: _Cache[Answer] = _Cache(_MAX_ANSWERS)
 
     def send(self, call: Call, timeout: float) -> Answer:
         return self._answers.get(repr(call), partial(self._endpoints.send, call, timeout), call.origin)
@@ -88,7 +88,7 @@ def judge_once(check: CompiledCheck) -> None:
 
     Otherwise "every Node is Ready" would be evaluated for each Node and each target. The check must be the scan's own.
     """
-    judge, outcomes = check.judge, _Memory[Outcome]()
+    judge, outcomes = check.judge, _Cache[Outcome]()
 
     def remembering(variables: Variables, context: Context) -> Outcome:
         return outcomes.get(digest(prune(dict(variables), check.input_reads)), partial(judge, variables, context))

@@ -1,4 +1,4 @@
-"""Takes each matched object past each policy that matches it."""
+"""Lists the objects that the policies match, and judges each by every policy that matches it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence

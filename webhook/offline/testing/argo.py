@@ -52,14 +52,8 @@ class HealthTests:
             except (*BAD_INPUT, EvaluationError) as cause:
                 error = str(cause)
             line, seconds = test.line_of((key, index)), time.perf_counter() - started
-            yield CaseResult(
-                test.source,
-                line,
-                str(name or f"case {index + 1}"),
-                differences=differences,
-                error=error,
-                seconds=seconds,
-            )
+            title = str(name or f"case {index + 1}")
+            yield CaseResult(test.source, line, title, differences=differences, error=error, seconds=seconds)
 
     def _judge(self, obj: Json, case: object, libraries: Sequence[Library]) -> list[Difference]:
         # Argo CD's tests go straight to the script, so a deletionTimestamp or a stale generation does not pre-empt it.

@@ -17,8 +17,8 @@ from webhook.languages.health import HealthRules
 from webhook.languages.lua import LuaPool
 from webhook.meta.clock import system_clock
 from webhook.meta.documents import Document
-from webhook.meta.objects import Json, dig
-from webhook.offline.cluster import OfflineCluster, as_stored
+from webhook.meta.objects import Json
+from webhook.offline.cluster import OfflineCluster
 from webhook.offline.files import (
     BAD_INPUT,
     InputError,
@@ -101,8 +101,8 @@ class GateTestFile:
         )
         if case.phase:
             return scenario.after_delete() if case.phase == "PostDelete" else scenario.after_deploy()
-        earlier = [document.value for document in self._objects(case.healthy_revisions, (*at, "healthyRevisions"))]
-        return scenario.decide([as_stored(obj, cluster.is_namespaced(obj), "default") for obj in earlier])
+        earlier = self._objects(case.healthy_revisions, (*at, "healthyRevisions"))
+        return scenario.decide([cluster.as_stored(document.value) for document in earlier])
 
     def _request(self, case: Case, at: FieldPath, cluster: OfflineCluster) -> Request:
         asked = case.request
@@ -120,7 +120,7 @@ class GateTestFile:
             raise located(self._document, FieldError(at, f"must be one object, not {len(found)}"))
         obj = found[0].value
         cluster.learn_kinds([obj])
-        return as_stored(obj, cluster.is_namespaced(obj), "default")
+        return cluster.as_stored(obj)
 
     def _objects(self, sources: Sequence[str | Json], at: FieldPath) -> list[Document]:
         return [found for index, source in enumerate(sources) for found in self._load(source, (*at, index))]
@@ -148,7 +148,3 @@ def _parse(document: Document) -> GateTest:
     if location.problems:
         raise InputError("\n".join(str(located(document, problem)) for problem in location.problems))
     return test
-
-
-def is_gate_test(document: Document) -> bool:
-    return bool(dig(document.value, "kind") == "GateTest")

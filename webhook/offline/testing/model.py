@@ -149,14 +149,12 @@ class Case(Authored):
 
     @model_validator(mode="after")
     def _expects_what_it_judges(self) -> Self:
-        if (self.expect.result is None, self.expect.decision is None) != (self.phase is None, self.phase is not None):
+        result, decision, operation = self.expect.result, self.expect.decision, self.request.operation
+        needed, other = (result, decision) if self.phase else (decision, result)
+        if not needed or other:
             raise ValueError("needs either expect.decision, or phase and expect.result")
-        if (
-            self.phase
-            and self.request.operation
-            and (self.phase == "PostDelete") != (self.request.operation == "DELETE")
-        ):
-            raise ValueError(f"the phase {self.phase} does not follow the operation {self.request.operation}")
+        if self.phase and operation and (self.phase == "PostDelete") != (operation == "DELETE"):
+            raise ValueError(f"the phase {self.phase} does not follow the operation {operation}")
         return self
 
 

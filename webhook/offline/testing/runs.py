@@ -38,7 +38,7 @@ class OfflineRuns:
         return list(self._runs.values())
 
     def advance(self, run: GateRun) -> GateRun:
-        """As far as it gets before any timeout runs out."""
+        """Steps the run as far as it gets before any timeout runs out."""
         # Without its change, an object of the target's name in the case's state is not taken for a later write.
         stepped = run.replace(spec=run.spec.replace(change=None))
         while not stepped.status.result.final:

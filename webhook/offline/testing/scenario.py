@@ -124,10 +124,8 @@ class Scenario:
             if Phase.POST_DELETE in policy.phases
         ]
         # A check after a delete of a Namespace or CRD sees none of its gated contents either.
-        for target in (
-            reference(request.target),
-            *(plan.match.target for _, found in judged for plan in found.records),
-        ):
+        contents = [plan.match.target for _, judgement in judged for plan in judgement.records]
+        for target in (reference(request.target), *contents):
             self._cluster.remove(target)
         ended = []
         for policy, judgement in judged:

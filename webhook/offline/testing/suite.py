@@ -9,9 +9,10 @@ from webhook.languages.health import HealthRules, Library
 from webhook.languages.lua import LuaPool
 from webhook.meta import documents
 from webhook.meta.documents import DocumentError
-from webhook.offline.files import BAD_INPUT, InputError, files_in, located, misspelling
+from webhook.meta.objects import dig
+from webhook.offline.files import BAD_INPUT, TEST, InputError, files_in, located, misspelling
 from webhook.offline.testing.argo import HealthTests, is_health_test
-from webhook.offline.testing.gate_tests import GateTestFile, is_gate_test
+from webhook.offline.testing.gate_tests import GateTestFile
 from webhook.offline.testing.results import CaseResult
 
 _LOOKS_LIKE_OURS = re.compile(r"holdfast|gatetest|^cases:", re.IGNORECASE | re.MULTILINE)
@@ -40,7 +41,7 @@ def run_tests(paths: Sequence[Path], libraries: Sequence[Path]) -> Suite:
             files = list(files_in(given))
             for file in files:
                 named = file == given
-                if not (named or file.stem.lower().endswith("_test")) or (real := file.absolute()) in seen:
+                if not (named or file.stem.lower().endswith("_test")) or (absolute := file.absolute()) in seen:
                     continue
                 try:
                     results = list(runner.run(file, given))
@@ -48,7 +49,8 @@ def run_tests(paths: Sequence[Path], libraries: Sequence[Path]) -> Suite:
                     line = getattr(error, "line", None) or 1
                     results, suite.unusable = [CaseResult(str(file), line, "the file", error=str(error))], True
                 suite.results += results
-                seen.update([real] if results else [])
+                if results:
+                    seen.add(absolute)
             if not any(file.absolute() in seen for file in files):
                 raise InputError(f"found no test in {given}: expected a GateTest in *_test.yaml, or a health_test.yaml")
     return suite
@@ -69,7 +71,7 @@ class _Runner:
         for document in found:
             if problem := misspelling(document):
                 raise located(document, problem)
-        if tests := list(filter(is_gate_test, found)):
+        if tests := [document for document in found if dig(document.value, "kind") == TEST]:
             for test in tests:
                 yield from GateTestFile(test, self._lua, self._health).run()
         elif found and (is_argo or (file == given and is_health_test(found[0].value))):
