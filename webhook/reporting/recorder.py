@@ -146,7 +146,8 @@ class EventRecorder:
             changes = {
                 "metadata": metadata | {"resourceVersion": stored["metadata"]["resourceVersion"]},
                 "count": stored.get("count", 0) + count,
-                **{name: event[name] for name in ("message", "lastTimestamp")},
+                "message": event["message"],
+                "lastTimestamp": event["lastTimestamp"],
             }
             self._client.patch(EVENTS, metadata["namespace"], metadata["name"], changes)
 

@@ -28,7 +28,7 @@ def sender(**secret):
     return Sender(reader, Teams(allowed_hosts=frozenset({"127.0.0.1"})).allows)
 
 
-class Office:
+class Queue:
     def __init__(self):
         self.now, self.wanted, self.errors = 0.0, True, []
         self.outbox = Outbox(
@@ -53,13 +53,13 @@ class Office:
 
 
 @pytest.fixture
-def office():
-    with closing(Office()) as made:
+def queue():
+    with closing(Queue()) as made:
         yield made
 
 
 @pytest.fixture
-def receiver(office):
+def receiver(queue):
     with closing(Receiver()) as server:
         yield server
 
@@ -77,94 +77,94 @@ def counting(kind, reason):
     return lambda: total() - before
 
 
-def test_what_waited_for_a_receiver_that_was_down_and_then_busy_arrives_in_order(office, receiver):
+def test_what_waited_for_a_receiver_that_was_down_and_then_busy_arrives_in_order(queue, receiver):
     receiver.stop()
-    office.put(receiver, 1, 2, 3)
-    eventually(lambda: office.errors)
+    queue.put(receiver, 1, 2, 3)
+    eventually(lambda: queue.errors)
     receiver.answer = lambda _: 503
     receiver.start()
     eventually(lambda: len(receiver.tries) > 3)
 
     receiver.answer = lambda _: 204
 
-    eventually(office.drained)
+    eventually(queue.drained)
     assert ids(receiver) == ["1", "2", "3"]
 
 
-def test_a_message_that_is_always_refused_holds_up_no_other_and_is_given_up_in_the_end(office, receiver):
+def test_a_message_that_is_always_refused_holds_up_no_other_and_is_given_up_in_the_end(queue, receiver):
     dropped = counting("record", "Expired")
     receiver.answer = lambda request: 400 if request.json["id"] == "1" else 200
-    office.put(receiver, 1, 2, 3)
+    queue.put(receiver, 1, 2, 3)
     eventually(lambda: ids(receiver) == ["2", "3"])
     assert dropped() == 0
 
-    office.now += outbox.GIVE_UP_AFTER
+    queue.now += outbox.GIVE_UP_AFTER
 
     eventually(lambda: dropped() == 1)
 
 
-def test_a_receiver_that_has_left_its_policy_is_given_up_sooner(office, receiver):
+def test_a_receiver_that_has_left_its_policy_is_given_up_sooner(queue, receiver):
     dropped = counting("policy", "ReceiverRemoved")
     receiver.stop()
-    office.wanted = False
-    office.put(receiver, 1, 2, to=SHOP)
-    eventually(lambda: len(office.errors) > 1)
+    queue.wanted = False
+    queue.put(receiver, 1, 2, to=SHOP)
+    eventually(lambda: len(queue.errors) > 1)
     assert dropped() == 0
 
-    office.now += outbox.AFTER_REMOVAL
+    queue.now += outbox.AFTER_REMOVAL
 
     eventually(lambda: dropped() == 2)
 
 
-def test_a_flood_displaces_only_its_own_oldest_and_each_is_counted(office, receiver, monkeypatch):
+def test_a_flood_displaces_only_its_own_oldest_and_each_is_counted(queue, receiver, monkeypatch):
     monkeypatch.setitem(outbox.LIMITS, "record", 6)
     dropped = counting("record", "QueueFull")
     receiver.open.clear()
-    office.put(receiver, "first", about=None)
+    queue.put(receiver, "first", about=None)
     eventually(lambda: receiver.tries)
 
-    office.put(receiver, "waived")
-    office.put(receiver, *range(20), about=GATE)
+    queue.put(receiver, "waived")
+    queue.put(receiver, *range(20), about=GATE)
 
     assert dropped() == 16
-    assert (["record"], 6) in office.outbox.queued()
+    assert (["record"], 6) in queue.outbox.queued()
     receiver.open.set()
-    eventually(office.drained)
+    eventually(queue.drained)
     assert ids(receiver) == ["first", "waived", "16", "17", "18", "19"]
 
 
-def test_a_teams_gates_share_a_limit_that_a_dead_receiver_cannot_take_from_a_live_one(office, receiver, monkeypatch):
+def test_a_teams_gates_share_a_limit_that_a_dead_receiver_cannot_take_from_a_live_one(queue, receiver, monkeypatch):
     monkeypatch.setitem(outbox.LIMITS, "gate", 4)
     dropped = counting("gate", "QueueFull")
     with closing(Receiver()) as dead:
         dead.stop()
-        office.put(dead, *range(4), to=GATE)
-        office.put(receiver, "a", to=PolicyRef("other", "team"))
+        queue.put(dead, *range(4), to=GATE)
+        queue.put(receiver, "a", to=PolicyRef("other", "team"))
 
         eventually(lambda: ids(receiver) == ["a"])
         assert dropped() == 1
 
 
-def test_what_a_run_has_stored_is_handed_back_and_not_counted_as_dropped(office, receiver, monkeypatch):
+def test_what_a_run_has_stored_is_handed_back_and_not_counted_as_dropped(queue, receiver, monkeypatch):
     monkeypatch.setitem(outbox.LIMITS, "record", 2)
     dropped, outcomes = counting("record", "QueueFull"), []
     receiver.open.clear()
-    office.put(receiver, 1, 2, 3, done=outcomes.append)
+    queue.put(receiver, 1, 2, 3, done=outcomes.append)
     receiver.open.set()
 
     eventually(lambda: outcomes == [False, True, True])
     assert dropped() == 0
 
 
-def test_retry_after_is_obeyed_until_the_process_ends(office, receiver):
+def test_retry_after_is_obeyed_until_the_process_ends(queue, receiver):
     receiver.answer = lambda _: (429, {"Retry-After": "200"})
-    office.put(receiver, 1)
-    eventually(lambda: office.errors)
+    queue.put(receiver, 1)
+    eventually(lambda: queue.errors)
     time.sleep(0.1)  # many times the backoff
     assert len(receiver.tries) == 1
     receiver.answer = lambda _: 200
 
-    office.outbox.flush(60)
+    queue.outbox.flush(60)
 
     assert ids(receiver) == ["1"]
 

@@ -71,10 +71,7 @@ def test_the_documented_example_passes(write, holdfast):
     ],
 )
 def test_a_case_gets_the_webhooks_decision(run, checks, case, expect):
-    assert run({"preDeployChecks": checks, "allowRollback": True}, case | {"expect": expect}) == (
-        0,
-        "1 passed, 0 failed\n",
-    )
+    assert run({"preDeployChecks": checks, "allowRollback": True}, case | {"expect": expect}) == PASSED
 
 
 GONE = {"name": "gone", "group": "apps", "kind": "Deployment", "expect": "None"}
@@ -91,7 +88,7 @@ GONE = {"name": "gone", "group": "apps", "kind": "Deployment", "expect": "None"}
     ],
 )
 def test_a_phase_judges_the_checks_that_come_after(run, spec, case, result):
-    assert run(spec, case | {"expect": {"result": result}}) == (0, "1 passed, 0 failed\n")
+    assert run(spec, case | {"expect": {"result": result}}) == PASSED
 
 
 def rollout(available):

@@ -42,7 +42,7 @@ class Destination:
 
 
 def subscribers(entries: Iterable[Notify], policy: PolicyRef, uid: str, reason: str | None) -> list[Destination]:
-    """Of that reason, or of any. A receiver that is listed twice is there once."""
+    """The receivers of this reason, or of any reason for None. One that is listed twice is there once."""
     found = (
         Destination(url=entry.url, secret_ref=entry.secret_ref, format=entry.format, policy=policy, policy_uid=uid)
         for entry in entries

@@ -37,7 +37,7 @@ class Notes:
         self._clock = clock
 
     def claim(self, key: str, text: str) -> bool:
-        """Whether this replica is the first with that key. In doubt it is: a repeat is better than a loss."""
+        """Whether this replica is the first with that key. True on an error: a repeat is better than a loss."""
         try:
             self._client.create(EVENTS, self._event(f"sent.{key}", "Notified", text), timeout=_TIMEOUT)
         except ApiError as error:

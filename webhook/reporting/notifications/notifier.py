@@ -1,4 +1,4 @@
-"""A process's way to its receivers."""
+"""Finds the receivers of a notification, and queues it for each."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol, get_args
@@ -32,7 +32,7 @@ class Notifier:
         policy_of: Callable[[PolicyRef], Notifying | None],
         events: Sink,
     ) -> None:
-        self.outbox = Outbox(send=send, is_wanted=self._is_wanted, failed=self._tell_author)
+        self.outbox = Outbox(send=send, is_wanted=self._is_wanted, failed=self._report_failure)
         self._record = [record] if record else []
         self._policy_of = policy_of
         self._events = events
@@ -46,7 +46,7 @@ class Notifier:
                 metrics.notifications_dropped.labels(kind, reason)
 
     def destinations(self, policy: Notifying | None, reason: str | None = None) -> Sequence[Destination]:
-        """For that reason, or for any. Without a policy there is only the record."""
+        """The receivers of this reason, or of any reason for None. Without a policy there is only the record."""
         if policy is None or not policy.spec.notify:
             return self._record
         return self._record + subscribers(policy.spec.notify, policy.ref, policy.uid, reason)
@@ -61,8 +61,8 @@ class Notifier:
     def _is_wanted(self, destination: Destination) -> bool:
         return destination.policy is None or destination in self.destinations(self._policy_of(destination.policy))
 
-    def _tell_author(self, destination: Destination, error: SendError) -> None:
-        """A team reads neither Holdfast's log nor its metrics."""
+    def _report_failure(self, destination: Destination, error: SendError) -> None:
+        """Records an Event on the policy, because a team reads neither Holdfast's log nor its metrics."""
         if destination.policy:
             event = Event(
                 category=Category.NOTICE,

@@ -6,7 +6,7 @@ import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from webhook.api.reference import PolicyRef
 from webhook.meta.clock import Monotonic
@@ -27,6 +27,14 @@ AFTER_REMOVAL = 600.0
 _MAX_RETRY_AFTER = 300.0
 
 
+class _Source(NamedTuple):
+    """Deliveries are counted by this, to tell which to drop when there are too many."""
+
+    destination: Destination
+    owner: PolicyRef | None
+    stored: bool
+
+
 @dataclass(slots=True, eq=False)
 class Delivery:
     destination: Destination
@@ -38,16 +46,13 @@ class Delivery:
     queued_at: float = 0.0
 
     @property
-    def source(self) -> "_Source":
+    def source(self) -> _Source:
         policy = self.notification.policy
-        return self.destination, policy and policy.owner, self.done is not None
-
-
-_Source = tuple[Destination, PolicyRef | None, bool]
+        return _Source(self.destination, policy and policy.owner, stored=self.done is not None)
 
 
 @dataclass(slots=True)
-class _Lane:
+class _Queue:
     waiting: deque[Delivery] = field(default_factory=deque)
     sending: Delivery | None = None
     failed: bool = False
@@ -69,7 +74,7 @@ class Outbox:
         self._failed = failed
         self._first_backoff, self._max_backoff = backoff
         self._monotonic = monotonic
-        self._lanes: dict[Destination, _Lane] = {}
+        self._queues: dict[Destination, _Queue] = {}
         self._shares: dict[PolicyRef | None, Counter[_Source]] = defaultdict(Counter)
         self._condition = threading.Condition()
 
@@ -77,37 +82,37 @@ class Outbox:
         """Never blocks. Over the limit, the source with the most loses its oldest, so a flood displaces only itself."""
         destination, delivery.queued_at = delivery.destination, self._monotonic()
         with self._condition:
-            if destination not in self._lanes:
-                self._lanes[destination] = _Lane()
+            if destination not in self._queues:
+                self._queues[destination] = _Queue()
                 threading.Thread(target=self._run, args=(destination,), name="notify", daemon=True).start()
-            self._lanes[destination].waiting.append(delivery)
+            self._queues[destination].waiting.append(delivery)
             share = self._shares[_owner(destination)]
             share[delivery.source] += 1
             if share.total() <= LIMITS[destination.kind]:
                 return
             largest = max(share, key=share.__getitem__)
-            waiting = self._lanes[largest[0]].waiting
+            waiting = self._queues[largest.destination].waiting
             oldest = next((each for each in waiting if each.source == largest), delivery)
-            self._lanes[oldest.destination].waiting.remove(oldest)
+            self._queues[oldest.destination].waiting.remove(oldest)
             self._release(oldest)
         _drop(oldest, "QueueFull")
 
     def flush(self, timeout: float) -> None:
         """Before the process ends: tries at once, and waits for each queue to empty or to fail again."""
         with self._condition:
-            for lane in self._lanes.values():
-                lane.failed = False
-                lane.wake.set()
-            self._condition.wait_for(lambda: all(lane.failed for lane in self._lanes.values()), timeout)
-            lost = sum(count for share in self._shares.values() for (*_, stored), count in share.items() if not stored)
+            for queue in self._queues.values():
+                queue.failed = False
+                queue.wake.set()
+            self._condition.wait_for(lambda: all(queue.failed for queue in self._queues.values()), timeout)
+            lost = sum(not source.stored for share in self._shares.values() for source in share.elements())
         if lost:
             log.warning("%d notifications could not be sent before this process ended", lost)
 
     def queued(self) -> metrics.Samples:
         counts = dict.fromkeys(LIMITS, 0)
         with self._condition:
-            for destination, lane in self._lanes.items():
-                counts[destination.kind] += len(lane.waiting) + bool(lane.sending)
+            for destination, queue in self._queues.items():
+                counts[destination.kind] += len(queue.waiting) + bool(queue.sending)
         return [([kind], count) for kind, count in counts.items()]
 
     def _run(self, destination: Destination) -> None:
@@ -121,9 +126,9 @@ class Outbox:
                     log.warning("cannot send to %s: %s", destination, error)
                 self._failed(destination, error)
                 if self._put_back(delivery, at_end=error.refused):
-                    lane = self._lanes[destination]
-                    lane.wake.wait(max(backoff, min(error.retry_after, _MAX_RETRY_AFTER)))
-                    lane.wake.clear()
+                    queue = self._queues[destination]
+                    queue.wake.wait(max(backoff, min(error.retry_after, _MAX_RETRY_AFTER)))
+                    queue.wake.clear()
                 backoff, last_error = min(backoff * 2, self._max_backoff), str(error)
             except Exception:  # it holds users' text, and one that cannot be sent must not end the process
                 log.exception("cannot send a notification to %s", destination)
@@ -134,13 +139,13 @@ class Outbox:
 
     def _next(self, destination: Destination) -> Delivery | None:
         with self._condition:
-            lane = self._lanes[destination]
-            if not lane.waiting:
-                del self._lanes[destination]
+            queue = self._queues[destination]
+            if not queue.waiting:
+                del self._queues[destination]
                 self._condition.notify_all()
                 return None
-            lane.sending = lane.waiting.popleft()
-            return lane.sending
+            queue.sending = queue.waiting.popleft()
+            return queue.sending
 
     def _deliver(self, delivery: Delivery) -> None:
         prepare, delivery.prepare = delivery.prepare, None
@@ -154,25 +159,25 @@ class Outbox:
 
     def _finish(self, delivery: Delivery) -> None:
         with self._condition:
-            self._lanes[delivery.destination].sending = None
+            self._queues[delivery.destination].sending = None
             self._release(delivery)
 
     def _put_back(self, delivery: Delivery, *, at_end: bool) -> bool:
-        """Also gives up on all that have waited too long. Whether any is left."""
+        """Also drops every delivery that has waited too long. Returns whether any is left."""
         wanted = self._is_wanted(delivery.destination)
         cutoff = self._monotonic() - (GIVE_UP_AFTER if wanted else AFTER_REMOVAL)
         with self._condition:
-            lane = self._lanes[delivery.destination]
-            lane.waiting.insert(len(lane.waiting) if at_end else 0, delivery)
-            expired = [each for each in lane.waiting if each.queued_at <= cutoff]
-            lane.waiting, lane.sending = deque(each for each in lane.waiting if each.queued_at > cutoff), None
+            queue = self._queues[delivery.destination]
+            queue.waiting.insert(len(queue.waiting) if at_end else 0, delivery)
+            expired = [each for each in queue.waiting if each.queued_at <= cutoff]
+            queue.waiting, queue.sending = deque(each for each in queue.waiting if each.queued_at > cutoff), None
             for each in expired:
                 self._release(each)
-            lane.failed = True
+            queue.failed = True
             self._condition.notify_all()
         for each in expired:
             _drop(each, "Expired" if wanted else "ReceiverRemoved")
-        return bool(lane.waiting)
+        return bool(queue.waiting)
 
     def _release(self, delivery: Delivery) -> None:
         owner = _owner(delivery.destination)

@@ -37,11 +37,11 @@ class Repeats:
             return True
 
     def is_new_everywhere(self, destination: Destination, notification: Notification) -> bool:
-        """It takes a write, so a policy with a flood of different messages goes without."""
+        """Asking takes a write, so it is rate-limited. Over the limit, a notification counts as new."""
         owner = notification.policy and notification.policy.owner
         with self._lock:
             self._claims = {ref: bucket for ref, bucket in self._claims.items() if not bucket.full}
-            if not self._claims.setdefault(owner, Bucket(100, 1, self._monotonic)).take():
+            if not self._claims.setdefault(owner, Bucket(burst=100, interval=1, clock=self._monotonic)).take():
                 return True
         key = digest(notification.repeat_key, destination.key)
         return self._notes.claim(key, f"{notification.reason} of policy {notification.policy}")

@@ -23,7 +23,7 @@ SIGNATURE_HEADER = "X-Signature"
 """As Flux's `generic-hmac` Receiver expects it."""
 
 _TIMEOUT = 10.0
-_COME_BACK = (
+_TEMPORARY_STATUSES = (
     HTTPStatus.REQUEST_TIMEOUT,
     HTTPStatus.TOO_MANY_REQUESTS,
     HTTPStatus.BAD_GATEWAY,
@@ -62,7 +62,7 @@ class Sender:
         except ReadError as error:  # an error of TLS names the host
             raise SendError(masked(str(error), [str(url.host).strip("[]")])) from None
         if not 200 <= answer.status < 300:
-            refused = answer.status not in _COME_BACK
+            refused = answer.status not in _TEMPORARY_STATUSES
             raise SendError(f"it answered HTTP {answer.status}", refused=refused, retry_after=_retry_after(answer))
 
     def _secret(self, ref: SecretRef, policy: PolicyRef | None) -> Mapping[str, bytes]:
