@@ -229,3 +229,12 @@ def test_a_waiver_is_shown_for_as_long_as_its_policy_allows(age, said):
     lines = shown(snapshot(policies=[policy(waivers={"maxDuration": "1h"})], waivers=[long]))
 
     assert re.findall(r"\((.* left.*)\)", "\n".join(lines)) == said
+
+
+def test_a_pipe_is_told_when_the_policys_limit_ends_a_waiver():
+    long = waiver(minutes=6000)
+    long = long.replace(metadata=long.metadata.replace(creation_timestamp=NOW), spec=long.spec.replace(policy="shop"))
+
+    lines = Changes(command).since_last(snapshot(policies=[policy(waivers={"maxDuration": "1h"})], waivers=[long]))
+
+    assert lines[-1].plain.endswith(" until 2030-01-31T10:00:00Z: incident")

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from webhook.api.run import GateRun
 from webhook.cli import terminal
-from webhook.cli.commands.status.snapshot import Snapshot
+from webhook.cli.commands.status.snapshot import Snapshot, end_of
 from webhook.cli.commands.status.view import View
 from webhook.cli.describe import title, waived
 from webhook.cli.terminal import QUIET, Command, Line, line
@@ -87,10 +87,8 @@ class Changes:
                 yield (about, failure.check, failure.time), f"{about}: {in_check}{failure.message}"
         for waiver in snapshot.waivers:
             name, spec = waiver.metadata.name, waiver.spec
-            yield (
-                ("waiver", name),
-                f"waiver {name} waives {waived(spec)} until {format_time(spec.expires_at)}: {spec.reason}",
-            )
+            end = format_time(end_of(waiver, snapshot.policies, snapshot.now))
+            yield ("waiver", name), f"waiver {name} waives {waived(spec)} until {end}: {spec.reason}"
 
     def _new_log_lines(self, snapshot: Snapshot) -> list[str]:
         texts, logs = [], {}
