@@ -24,8 +24,9 @@ class Actions:
         written = spec.overrides if isinstance(spec, GatePolicySpec) else []
         self.default = spec.action
         self._overrides = [_compile(each, location.at("overrides", index)) for index, each in enumerate(written)]
-        self.used = frozenset((self.default, *(override.action for override in self._overrides)))
-        self.vary = len(self.used) > 1
+        used = {self.default, *(override.action for override in self._overrides)}
+        self.vary = len(used) > 1
+        self.strictest_anywhere: Action = max(used, key=_MILDEST_FIRST.index)
 
     def in_namespace(self, name: str, labels: NamespaceLabels) -> Action:
         """`name` is empty for a cluster-scoped object. The labels are asked for only if they decide."""

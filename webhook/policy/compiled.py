@@ -153,7 +153,7 @@ class Policy:
     @property
     def may_deny(self) -> bool:
         """In some namespace. What a failure does to one request is its Match's `action`."""
-        return "Deny" in self.actions.used
+        return self.actions.strictest_anywhere == "Deny"
 
     @property
     def tracks_deploys(self) -> bool:

@@ -50,8 +50,8 @@ class Match:
     @classmethod
     def in_doubt(cls, policy: Policy, phase: Phase, request: Request) -> "Match":
         """For a request of which it cannot be told what it affects. A CRD's objects may be in any namespace."""
-        anywhere = kind_of(request.target) == CRD and policy.may_deny
-        action = "Deny" if anywhere else policy.actions.strictest_in(own_namespace(request.target))
+        actions, target = policy.actions, request.target
+        action = actions.strictest_anywhere if kind_of(target) == CRD else actions.strictest_in(own_namespace(target))
         return cls(policy, phase, request, override=action)
 
     @property

@@ -160,6 +160,13 @@ def test_a_cascade_that_cannot_be_listed_is_denied_unless_it_is_only_recorded(wo
     assert world.decide(delete(namespace()), policy(postDeleteChecks=[NEVER])).verdict == "Admit"
 
 
+@pytest.mark.parametrize(("action", "effect"), [("Warn", "Warned"), ("Deny", "Denied")])
+def test_a_crd_whose_objects_cannot_be_listed_gets_the_strictest_action_of_any_namespace(world, action, effect):
+    world.reader = Forbidden()
+    gate = policy(kind="Widget", action="Audit", overrides=[{"namespaces": ["shop"], "action": action}], **SHUT)
+    assert [found.effect for found in world.decide(delete(CRD), gate).findings] == [effect]
+
+
 @pytest.mark.parametrize("checks", ["validateHealths", "preDeleteChecks"])
 def test_a_failed_read_denies_no_create_that_the_policy_does_not_gate(world, checks):
     world.reader = Forbidden()
