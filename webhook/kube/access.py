@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from webhook.kube.client import TIMEOUT, Client
+from webhook.kube.identity import account_username
 from webhook.kube.resources import ACCESS_REVIEWS, Resource
 from webhook.meta.objects import Json, dig
 
@@ -27,7 +28,7 @@ def may(
 def account_info(namespace: str, name: str) -> Json:
     """A ServiceAccount as a `userInfo`, with the groups that the API server gives it."""
     groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}"]
-    return {"username": f"system:serviceaccount:{namespace}:{name}", "groups": groups}
+    return {"username": account_username(namespace, name), "groups": groups}
 
 
 def rule_text(resource: Resource, verbs: Sequence[str], *, name: str = "") -> str:

@@ -9,11 +9,11 @@ from webhook.kube.errors import ApiError
 from webhook.kube.resources import OWN_ACCESS_REVIEWS, SERVICE_ACCOUNTS, Resource
 from webhook.meta.objects import dig
 
-_READS = ("get", "list", "watch")
+READ_VERBS = ("get", "list", "watch")
 
 
 def account_may(client: Client, verb: str, resource: Resource, namespace: str, *, timeout: float = TIMEOUT) -> bool:
-    """`client` impersonates the account, and asks about itself. Raises ApiError."""
+    """Whether the client's own user may, or the one that it impersonates. Raises ApiError."""
     plural, _, subresource = resource.plural.partition("/")
     access = {"group": resource.group, "resource": plural, "subresource": subresource, "namespace": namespace}
     review = {"spec": {"resourceAttributes": access | {"verb": verb}}}
@@ -26,7 +26,7 @@ def account_may_not(resource: Resource, namespace: str, verbs: Sequence[str], er
     if error and error.impersonation_refused:
         rule = rule_text(SERVICE_ACCOUNTS, ["impersonate"], name=GATE_ACCOUNT)
         return f"Holdfast may not act as {account}. Ask an admin to set teams.enabled, or to grant it the rule {rule}"
-    action = "read" if verbs[0] in _READS else verbs[0]
+    action = "read" if verbs[0] in READ_VERBS else verbs[0]
     return (
         f"{account} may not {action} {resource} in namespace {namespace}. "
         f"Grant the rule {rule_text(resource, verbs)} in a Role there, bound to that ServiceAccount"

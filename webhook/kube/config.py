@@ -19,8 +19,6 @@ from webhook.kube.kubeconfig import AuthInfo, Chosen, ClusterInfo, Kubeconfig
 from webhook.meta import documents
 from webhook.meta.objects import Json, dig
 
-__all__ = ["KubeconfigError", "connect", "connect_remote"]
-
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PROXY_SCHEMES = ("http", "https", "socks5", "socks5h")
 # Each would run a program, or read a file, of Holdfast's on behalf of whoever wrote the Secret.

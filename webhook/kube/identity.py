@@ -23,9 +23,13 @@ class Impersonation:
         return [(name, value.strip()) for name, value in headers]
 
 
+def account_username(namespace: str, name: str) -> str:
+    return f"system:serviceaccount:{namespace}:{name}"
+
+
 def identity_of(policy: PolicyRef) -> Impersonation | None:
     """Whom the policy acts as. None for a GatePolicy, which acts as Holdfast.
 
     No group is asked for, so Holdfast needs no right to impersonate one. The API server adds those of a ServiceAccount.
     """
-    return Impersonation(f"system:serviceaccount:{policy.namespace}:{GATE_ACCOUNT}") if policy.namespace else None
+    return Impersonation(account_username(policy.namespace, GATE_ACCOUNT)) if policy.namespace else None

@@ -7,7 +7,7 @@ from http import HTTPStatus
 from webhook.api.clusters import ClusterAccess
 from webhook.api.names import AGGREGATE_TO_CHECKS_LABEL
 from webhook.kube.access import rule_text
-from webhook.kube.account import account_may, account_may_not
+from webhook.kube.account import READ_VERBS, account_may, account_may_not
 from webhook.kube.cache import ClosingCache
 from webhook.kube.client import TIMEOUT, Client
 from webhook.kube.clusters import INVENTORIES, RemoteCluster, kubeconfig_in, why_no_kubeconfig
@@ -58,15 +58,15 @@ class LiveReader:
     def require(self, verb: str, selection: Selection, timeout: float = TIMEOUT) -> None:
         """Raises ReadError, with the rule to grant, unless the Gate's account may do this to the selection's kind."""
         connection, deadline = self._connection_for(selection, timeout)
-        resource, verbs = None, ["get", "list", "watch"]
+        resource = None
         try:
             resource = connection.discovery.find(selection.group, selection.kind, timeout=deadline.seconds_left)
             if not resource.namespaced:
                 refuse_cluster_scoped(selection)
             if not account_may(connection.client, verb, resource, selection.namespace, timeout=deadline.seconds_left):
-                raise ReadError(account_may_not(resource, selection.namespace, verbs))
+                raise ReadError(account_may_not(resource, selection.namespace, READ_VERBS))
         except ApiError as error:
-            raise self._explain(error, resource, selection, verbs) from None
+            raise self._explain(error, resource, selection, READ_VERBS) from None
 
     def definition(self, selection: Selection, timeout: float) -> Json | None:
         if "." not in selection.group:  # the group of every CRD has a dot
@@ -162,7 +162,7 @@ class LiveReader:
                 return _read(connection.client, resource, selection, deadline=deadline, sample=sample)
             except ApiError as error:
                 if rediscovered or not (resource and error.not_found):
-                    raise self._explain(error, resource, selection, ["get", "list", "watch"]) from None
+                    raise self._explain(error, resource, selection, READ_VERBS) from None
                 discovery.forget(resource)  # its CRD has gone, or its version has
                 rediscovered = True
 

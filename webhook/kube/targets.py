@@ -6,6 +6,7 @@ from typing import Protocol
 
 import orjson
 
+from webhook.kube.account import READ_VERBS
 from webhook.kube.client import Client
 from webhook.kube.discovery import Discovery
 from webhook.kube.errors import ApiError, HistoryGoneError, from_status
@@ -75,4 +76,4 @@ class LiveTargets:
         except ApiError as error:
             if error.gone:
                 raise HistoryGoneError(str(error)) from None
-            raise explain(error, resource, selection, ["get", "list", "watch"]) from None
+            raise explain(error, resource, selection, READ_VERBS) from None

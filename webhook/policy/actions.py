@@ -1,10 +1,10 @@
 """What a failure does in each namespace: a policy's `action`, and its `overrides`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from webhook.api import names
-from webhook.api.policy import Action, GatePolicySpec, GateSpec, Override
+from webhook.api.policy import Action, Override
 from webhook.checks.location import Location
 from webhook.meta.labels import Selector, selects
 from webhook.policy.scope import NamespaceLabels, compile_selector
@@ -20,10 +20,9 @@ class _Override:
 
 
 class Actions:
-    def __init__(self, spec: GateSpec, location: Location) -> None:
-        written = spec.overrides if isinstance(spec, GatePolicySpec) else []
-        self.default = spec.action
-        self._overrides = [_compile(each, location.at("overrides", index)) for index, each in enumerate(written)]
+    def __init__(self, default: Action, overrides: Sequence[Override], location: Location) -> None:
+        self.default = default
+        self._overrides = [_compile(each, location.at(index)) for index, each in enumerate(overrides)]
         used = {self.default, *(override.action for override in self._overrides)}
         self.vary = len(used) > 1
         self.strictest_anywhere: Action = max(used, key=_MILDEST_FIRST.index)

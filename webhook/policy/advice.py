@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from webhook.api.check import Check
-from webhook.api.policy import CHECK_LISTS, GatePolicySpec, GateSpec
+from webhook.api.policy import CHECK_LISTS, GateSpec
 from webhook.api.run import Phase
 from webhook.checks.check import CompiledCheck
 from webhook.checks.kinds import timeout_path
@@ -15,6 +15,7 @@ from webhook.languages.cel import FieldPath
 from webhook.meta.objects import POD, dig
 from webhook.meta.times import format_duration
 from webhook.policy.compiled import Policy
+from webhook.policy.revision import format_pointer
 
 _MAP_IN_ANY_ORDER = re.compile(
     r"\$\[\[(?:(?!\]\]).)*\.(?:labels|annotations|data|matchLabels|nodeSelector)\.(?:map|filter|transformList)\("
@@ -55,7 +56,7 @@ def _about_policy(policy: Policy) -> Iterator[FieldError]:
 
 def _about_overrides(policy: Policy) -> Iterator[FieldError]:
     taken: set[str] = set()
-    for index, override in enumerate(policy.spec.overrides if isinstance(policy.spec, GatePolicySpec) else ()):
+    for index, override in enumerate(policy.overrides):
         for position, name in enumerate(override.namespaces):
             path = ("spec", "overrides", index, "namespaces", position)
             if name in taken:
@@ -111,16 +112,13 @@ def _about_check(policy: Policy, phase: Phase, check: CompiledCheck) -> Iterator
         yield (), "a template lists a map, whose order varies, so a retry may start a second run; add .sort()"
     reads = check.rule_reads | (check.when.reads if check.when else set())
     if phase is Phase.PRE_DEPLOY:
-        for path in sorted(filter(lambda path: _escapes_revision(policy, path), reads)):
-            steps = [step for step in path[1:] if step]
-            pointer = "".join("/" + step.replace("~", "~0").replace("/", "~1") for step in steps)
-            yield (), f"reads {'.'.join(steps)}, which can change without a deploy; add {pointer} to includeFields"
-    from_record = check.remembered or phase is Phase.POST_DELETE or (check.timeout and phase is Phase.PRE_DEPLOY)
-    if (
-        from_record
-        and ("", "Secret") in policy.scope.kinds
-        and any(path[:2] == ("target", "data") for path in check.input_reads)
-    ):
+        for path in sorted(path for path in reads if _escapes_revision(policy, path)):
+            steps = tuple(step for step in path[1:] if step)
+            text = f"reads {'.'.join(steps)}, which can change without a deploy"
+            yield (), f"{text}; add {format_pointer(steps)} to includeFields"
+    from_run = check.remembered or phase is Phase.POST_DELETE or (check.timeout and phase is Phase.PRE_DEPLOY)
+    reads_data = any(path[:2] == ("target", "data") for path in check.input_reads)
+    if from_run and reads_data and ("", "Secret") in scope.kinds:
         yield (), "reads a Secret's data, which a run never holds"
 
 

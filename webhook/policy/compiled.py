@@ -81,8 +81,9 @@ class Policy:
         if not (self.phases or self.sticky or self.problems):
             location.report(f"has no checks: add one of {', '.join(CHECK_LISTS.values())}")
         self.scope = Scope(spec.match, system_namespace, location.at("match"), home)
-        self.actions = Actions(spec, location)
-        self.waiver_limits = (isinstance(spec, GatePolicySpec) and spec.waivers) or WaiverLimits()
+        self.overrides, waivers = (spec.overrides, spec.waivers) if isinstance(spec, GatePolicySpec) else ([], None)
+        self.actions = Actions(spec.action, self.overrides, location.at("overrides"))
+        self.waiver_limits = waivers or WaiverLimits()
         if self.waiver_limits.max_duration == timedelta():
             location.at("waivers", "maxDuration").report("must be more than 0s; to refuse waivers, set allowed: false")
         self.revisions = Revisions(
@@ -93,8 +94,8 @@ class Policy:
         self.templates = {name: find_template(name) for name in sorted(used)}
         """Each GateTemplate that it uses, as it was compiled in, or None if there is none of that name."""
         self._source = obj if used else None
-        self.stamp = f"{self.uid}.{digest(*map(_edition, self.templates.values()))}" if used else self.uid
-        """With the generation, this tells one form of the policy from every other."""
+        self.stamp = f"{self.uid}.{digest(*_generations(self.templates))}" if used else self.uid
+        """With the generation, this changes whenever the policy or one of its templates does."""
         self.checks = {phase: self._compile_checks(phase, location.at(field)) for phase, field in CHECK_LISTS.items()}
         check_notify(spec.notify, home, teams, location.at("notify"))
         self.release = ReleaseTemplate(spec.release, location.at("release")) if spec.release else None
@@ -137,7 +138,7 @@ class Policy:
     def with_templates(self, find_template: FindTemplate) -> "Policy":
         """Itself, unless one of its templates has changed."""
         found = {name: find_template(name) for name in self.templates}
-        if self._source is None or all(_edition(found[name]) == _edition(old) for name, old in self.templates.items()):
+        if self._source is None or _generations(found) == _generations(self.templates):
             return self
         return Policy(self._source, self.system_namespace, self._teams, found.get)
 
@@ -217,8 +218,8 @@ def _parse(obj: Json, root: Location) -> GateSpec:
     return spec.model_construct(match=match.model_construct(resources=[]))  # type: ignore[call-arg]
 
 
-def _edition(template: Json | None) -> object:
-    return template and [uid_of(template), dig(template, "metadata", "generation")]
+def _generations(templates: dict[str, Json | None]) -> list[object]:
+    return [each and [uid_of(each), dig(each, "metadata", "generation")] for each in templates.values()]
 
 
 def _pointers(texts: list[str], location: Location, *, only_metadata: bool = False) -> list[Pointer]:

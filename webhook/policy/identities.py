@@ -1,11 +1,13 @@
 """Who and what is never gated, known by identity and never by a label that anyone could set."""
 
 from webhook.api import names
+from webhook.kube.identity import account_username
+from webhook.kube.resources import APPROVALS, GATES, POLICIES, RESULTS, RUNS, TEMPLATES, WAIVERS
+from webhook.meta.objects import CRD
 
 CONTROLLER_MANAGER = "system:kube-controller-manager"
 NODE_PREFIX = "system:node:"
-_ACCOUNT = "system:serviceaccount:kube-system:"
-NAMESPACE_CONTROLLER = f"{_ACCOUNT}namespace-controller"
+NAMESPACE_CONTROLLER = account_username("kube-system", "namespace-controller")
 
 # By name, not by namespace: GitOps tools and add-ons are installed in kube-system too.
 _CONTROLLER_ACCOUNTS = """
@@ -22,22 +24,11 @@ _CONTROLLER_ACCOUNTS = """
 """
 BUILT_IN_USERS = frozenset(
     {CONTROLLER_MANAGER, "system:kube-scheduler", "system:apiserver"}
-    | {_ACCOUNT + account for account in _CONTROLLER_ACCOUNTS.split()}
+    | {account_username("kube-system", account) for account in _CONTROLLER_ACCOUNTS.split()}
 )
 
 OWN_CLUSTER_OBJECTS = {
-    ("apiextensions.k8s.io", "CustomResourceDefinition"): tuple(
-        f"{plural}.{names.GROUP}"
-        for plural in (
-            "gatepolicies",
-            "gateruns",
-            "gatewaivers",
-            "gates",
-            "gatetemplates",
-            "gateresults",
-            "gateapprovals",
-        )
-    ),
+    CRD: tuple(map(str, (POLICIES, RUNS, WAIVERS, GATES, TEMPLATES, RESULTS, APPROVALS))),
     ("rbac.authorization.k8s.io", "ClusterRole"): names.CLUSTER_ROLES,
     ("rbac.authorization.k8s.io", "ClusterRoleBinding"): names.CLUSTER_ROLES,
 }
@@ -47,12 +38,8 @@ def is_built_in(username: str) -> bool:
     return username in BUILT_IN_USERS or username.startswith(NODE_PREFIX)
 
 
-def service_account(namespace: str, name: str) -> str:
-    return f"system:serviceaccount:{namespace}:{name}"
-
-
 def own_users(system_namespace: str) -> tuple[str, ...]:
-    return tuple(service_account(system_namespace, name) for name in (names.CONTROLLER, names.WEBHOOK))
+    return tuple(account_username(system_namespace, name) for name in (names.CONTROLLER, names.WEBHOOK))
 
 
 def own_namespaces(system_namespace: str) -> tuple[str, ...]:

@@ -11,6 +11,7 @@ from webhook.checks.redaction import redact
 from webhook.languages.cel import Template
 from webhook.languages.errors import EvaluationError, UnreadError
 from webhook.meta.objects import GroupKind
+from webhook.policy.versions import may_be_custom
 
 MAX_LENGTH = 253
 
@@ -56,7 +57,7 @@ def check_release(
 
 
 def _is_built_in(group: str) -> bool:
-    return "." not in group or group.endswith(".k8s.io")
+    return not may_be_custom(group) or group.endswith(".k8s.io")
 
 
 def _fill(field: str, template: Template | None, variables: Variables) -> str:

@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from webhook.api.names import NAMESPACE_NAME_LABEL
 from webhook.api.run import Change
 from webhook.checks.redaction import is_secret
 from webhook.meta.digest import digest
-from webhook.meta.objects import JOB, POD, GroupKind, Json, dig, generated_prefix, kind_of
+from webhook.meta.objects import JOB, NAMESPACE, POD, GroupKind, Json, dig, generated_prefix, kind_of
 
 Pointer = tuple[str, ...]
 
@@ -174,12 +175,12 @@ def _assigned_in_job(job: Json) -> Iterable[Pointer]:
 
 def _assigned_in_namespace(namespace: Json) -> Iterable[Pointer]:
     if generated_prefix(namespace):
-        yield ("metadata", "labels", "kubernetes.io/metadata.name")
+        yield ("metadata", "labels", NAMESPACE_NAME_LABEL)
 
 
 _ASSIGNED: dict[GroupKind, Callable[[Json], Iterable[Pointer]]] = {
     ("", "Service"): _assigned_in_service,
-    ("", "Namespace"): _assigned_in_namespace,
+    NAMESPACE: _assigned_in_namespace,
     POD: _assigned_in_pod,
     JOB: _assigned_in_job,
 }

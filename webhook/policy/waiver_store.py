@@ -27,9 +27,9 @@ class WaiverStore:
         return self.informer.values()
 
     def live_if_different(self, used: list[GateWaiver], timeout: float) -> list[GateWaiver] | None:
-        """So that a waiver works the moment it is made, and stops the moment it is deleted."""
+        """None if `used` is still right. So a waiver works as soon as it is made, and stops as soon as it goes."""
         try:
-            objects = [obj for page in self._client.pages(WAIVERS, timeout=timeout) for obj in page["items"]]
+            objects = self._client.list(WAIVERS, timeout=timeout)
         except ApiError as error:
             log.warning("cannot list waivers: %s", error)
             return None if self.watched or not used else []

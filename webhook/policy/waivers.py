@@ -67,15 +67,17 @@ def _naming(waivers: Iterable[GateWaiver], match: Match, check: str, now: dateti
 
 def covers(wanted: WaiverTarget | None, target: Target, parent: Target | None = None) -> bool:
     """`parent` is the Namespace or CRD that the target goes with. Only a waiver that states that kind names it."""
-    if wanted is None or _names(wanted, target):
-        return True
+    return wanted is None or _names(wanted, target) or _names_parent(wanted, parent)
+
+
+def _names_parent(wanted: WaiverTarget, parent: Target | None) -> bool:
     return parent is not None and wanted.kind is not None and _names(wanted, parent)
 
 
 def _covers_run(wanted: WaiverTarget | None, run: GateRun) -> bool:
     spec = run.spec
     if wanted and spec.release and wanted.model_dump(exclude_none=True).keys() - {"namespace"}:
-        return spec.cascade is not None and wanted.kind is not None and _names(wanted, spec.cascade)
+        return _names_parent(wanted, spec.cascade)
     return covers(wanted, spec.target, spec.cascade)
 
 
