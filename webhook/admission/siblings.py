@@ -19,12 +19,10 @@ from webhook.policy.compiled import Policy
 from webhook.policy.request import Request
 
 
-@dataclass(slots=True)
 class SharedJudgements:
-    joined: set[PolicyRef] = field(default_factory=set)
-    present: int = 0
-    _judged: dict[Policy, Judgement] = field(default_factory=dict)
-    _lock: Lock = field(default_factory=Lock)
+    def __init__(self) -> None:
+        self._judged: dict[Policy, Judgement] = {}
+        self._lock = Lock()
 
     def of(
         self, policies: Iterable[Policy], judge: Callable[[Policy], Judgement], deadline: Deadline
@@ -45,26 +43,33 @@ class SharedJudgements:
         return judgement
 
 
+@dataclass(slots=True)
+class _ReviewsOfRequest:
+    called: set[PolicyRef] = field(default_factory=set)
+    under_way: int = 0
+    shared: SharedJudgements = field(default_factory=SharedJudgements)
+
+
 class SiblingReviews:
     """Each review has a uid of its own, so those of one request are known by their content and by overlapping."""
 
     def __init__(self) -> None:
-        self._requests: dict[str, SharedJudgements] = {}
+        self._requests: dict[str, _ReviewsOfRequest] = {}
         self._lock = Lock()
 
     @contextmanager
     def join(self, request: Request, waivers: Sequence[GateWaiver], called: PolicyRef) -> Iterator[SharedJudgements]:
         key = digest(replace(request, uid=""), sorted(waiver.metadata.resource_version or "" for waiver in waivers))
         with self._lock:
-            shared = self._requests.get(key)
-            if shared is None or called in shared.joined:  # a policy is called once, so this is a later request
-                shared = self._requests[key] = SharedJudgements()
-            shared.joined.add(called)
-            shared.present += 1
+            reviews = self._requests.get(key)
+            if reviews is None or called in reviews.called:  # a policy is called once, so this is a later request
+                reviews = self._requests[key] = _ReviewsOfRequest()
+            reviews.called.add(called)
+            reviews.under_way += 1
         try:
-            yield shared
+            yield reviews.shared
         finally:
             with self._lock:
-                shared.present -= 1
-                if not shared.present and self._requests.get(key) is shared:
+                reviews.under_way -= 1
+                if not reviews.under_way and self._requests.get(key) is reviews:
                     del self._requests[key]
