@@ -24,6 +24,7 @@ from webhook.runs.planning import Plan
 
 if TYPE_CHECKING:
     from webhook.kube.targets import Targets
+
 MAX_CASCADE_RUNS = 50
 
 
@@ -80,11 +81,10 @@ def decide(
     if records and decision.verdict is Verdict.ADMIT:
         _plan_records(decision, records, runs, context.now)
     if decision.verdict is Verdict.ADMIT:
-        for grace in (grace for judgement in own for grace in judgement.graces):
-            grace.note(decision)
-        decision.findings += filter(
-            None, (warn_if_in_use(match, context) for judgement in own for match in judgement.gated)
-        )
+        for judgement in own:
+            for grace in judgement.graces:
+                grace.note(decision)
+            decision.findings += filter(None, (warn_if_in_use(match, context) for match in judgement.gated))
     decision.findings.sort(key=lambda found: found.policy)
     return decision
 
@@ -110,7 +110,7 @@ def _within_cascade_limit(decision: Decision, pending: list[PendingRun]) -> list
 
 
 def _cannot_read_runs(decision: Decision, error: ReadError, waiting: list[Match], first: Match) -> None:
-    """A request that needs no run, as a waived one does not, is kept only while the API server is busy."""
+    """A request that needs no run, as a waived one does not, waits if the API server is busy, else goes on."""
     busy = isinstance(error, Busy)
     matches = {match.policy.ref: match for match in waiting or ([first] if busy else [])}
     text = f"cannot read its runs: {error}"

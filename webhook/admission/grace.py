@@ -70,7 +70,7 @@ class Grace:
 def find_grace(
     match: Match, check: CompiledCheck, variables: Variables, context: Context, *, stored: StoredObjects, passing: bool
 ) -> Grace | None:
-    """None if there is nothing to note, and nothing to go by. Raises ReadError and BusyError."""
+    """None if no grace can apply to this request, or be started by it. Raises ReadError and BusyError."""
     policy = match.policy
     if not (check.grace and policy.release and match.enforces):
         return None

@@ -43,7 +43,7 @@ class PendingRun:
 class Judgement:
     findings: list[Finding] = field(default_factory=list)
     gated: list[Match] = field(default_factory=list)
-    """What a deploy or a delete was judged for."""
+    """The matches whose preDeployChecks or preDeleteChecks applied."""
     pending: list[PendingRun] = field(default_factory=list)
     """Listed in a dry run too, though none is started."""
     records: list[Plan] = field(default_factory=list)
@@ -157,13 +157,13 @@ class _Judge:
         slow: list[CompiledCheck] = []
         unmet: dict[str, Outcome] = {}
         applies = busy = False
-        going = _namespace_going(match)
+        deleted_namespace = _deleted_namespace(match)
         for check in checks:
             settled = check.precondition(variables)
             if (settled and settled.admits) or self._is_waived(match, check.name):
                 continue
-            if going and not settled:
-                settled = check.why_futile(going, variables, self._context)
+            if deleted_namespace and not settled:
+                settled = check.why_futile(deleted_namespace, variables, self._context)
             if check.side_effect and match.request.dry_run and not settled:
                 text = f"was not run in this dry run: it would {check.side_effect}"
                 self._note(finding(Effect.NOT_RUN, match, text, check=check.name))
@@ -230,16 +230,10 @@ class _Judge:
             self._note(refusal(match, f"cannot read its target: {error}", blocked=True, busy=True))
             return
         # A dry run is admitted, or Flux would never send the real request.
-        for check in checks if match.request.dry_run else ():
-            if check.remembered:
-                text = f"was not run in this dry run: it is a {check.noun}"
-                self._note(finding(Effect.NOT_RUN, match, text, check=check.name))
-            elif check.name in unmet:
-                text = f"would hold a real request: {unmet[check.name].message}"
-                self._note(finding(Effect.NOT_RUN, match, text, check=check.name))
-            elif check.stable_for:
-                text = f"would hold a real request: it must keep passing for {format_duration(check.stable_for)}"
-                self._note(finding(Effect.NOT_RUN, match, text, check=check.name))
+        if match.request.dry_run:
+            for check in checks:
+                if text := _dry_run_warning(check, unmet):
+                    self._note(finding(Effect.NOT_RUN, match, text, check=check.name))
 
     def _pending_runs(
         self, match: Match, checks: list[CompiledCheck], unmet: dict[str, Outcome], release: ReleaseRef | None
@@ -252,21 +246,21 @@ class _Judge:
         pending: list[PendingRun] = []
         shared: list[CompiledCheck] = []
 
-        def then(plan: Plan, unmet: dict[str, Outcome]) -> None:
+        def add(plan: Plan, unmet: dict[str, Outcome]) -> None:
             pending.append(PendingRun(plan, unmet, after=pending[-1].plan.key if pending else None))
 
         # Only a run can tell that a check is stable, so those have runs of their own, between the others.
-        for soaks, group in groupby(checks, lambda check: bool(check.stable_for)):
+        for must_be_stable, group in groupby(checks, lambda check: bool(check.stable_for)):
             stretch = list(group)
             reached = takewhile(lambda check: check.name not in unmet, stretch)
             if more := [check for check in reached if check.remembered]:
                 # No run inherits an approval, and the run that has it must pass in any case.
                 shared = [*(check for check in shared if not check.asks_people), *more]
-                then(plan_release_run(match, shared, change, release, self._context), {})
+                add(plan_release_run(match, shared, change, release, self._context), {})
             own = [check for check in stretch if not check.remembered]
             failing = {check.name: unmet[check.name] for check in own if check.name in unmet}
-            if soaks or failing:
-                then(plan_run(match, own, change, self._context), failing)
+            if must_be_stable or failing:
+                add(plan_run(match, own, change, self._context), failing)
             if failing:
                 break
         return pending
@@ -302,6 +296,16 @@ def not_recorded(match: Match, text: str, *, busy: bool = False) -> Finding:
     return finding(effect, match, text, blocked=busy)
 
 
+def _dry_run_warning(check: CompiledCheck, unmet: dict[str, Outcome]) -> str:
+    if check.remembered:
+        return f"was not run in this dry run: it is a {check.noun}"
+    if check.name in unmet:
+        return f"would hold a real request: {unmet[check.name].message}"
+    if check.stable_for:
+        return f"would hold a real request: it must keep passing for {format_duration(check.stable_for)}"
+    return ""
+
+
 def _phase_in_doubt(policy: Policy, request: Request) -> Phase:
     if request.operation != "DELETE":
         return Phase.PRE_DEPLOY
@@ -312,7 +316,7 @@ def _applicable(match: Match) -> list[CompiledCheck]:
     return [check for check in match.policy.checks[match.phase] if check.source.cascade or not match.parent]
 
 
-def _namespace_going(match: Match) -> str:
+def _deleted_namespace(match: Match) -> str:
     """The name of the Namespace that the request deletes, if it does."""
     deleted = (match.parent or match.target) if match.phase.deletes else None
     return deleted.name if deleted and (deleted.group, deleted.kind) == NAMESPACE else ""

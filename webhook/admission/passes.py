@@ -65,7 +65,7 @@ class Passes:
         names = [earlier.name for earlier in history if plan.is_same_change_as(earlier.spec)][:_EARLIER_RUNS_READ]
         sources: dict[str, str] = {}
         for earlier in filter(None, map(self._runs.named, names)):
-            # What is older than a pass that has been spent was for that same, finished change.
+            # Runs that are older than a spent pass were for the same change, which is over.
             if self.is_spent(earlier, plan) or self._retries_are_over(earlier, plan) or is_undermined(earlier, pending):
                 break
             for ref, status in zip(earlier.spec.checks, earlier.check_statuses, strict=False):

@@ -1,4 +1,4 @@
-"""What is different about a run that asks people: who sent it matters, nobody is held for it, and a no stands."""
+"""Runs that wait for an approval. Their senders are noted, no request is held for them, and a rejection lasts."""
 
 from datetime import datetime
 

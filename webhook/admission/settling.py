@@ -54,7 +54,7 @@ class Settlement:
         for run in pending:
             if run.after is None or any(passed.plan.key == run.after for _, passed in self._passed):
                 self._look_at(newest.get(run.plan.key), run, cascade if run.plan.match.parent else [])
-        # The pass may have been spent by a twin of this request, whose object was stored only after the first look.
+        # The pass may have been spent by an identical request, whose object was stored only after the first look.
         if first and any(attempt > 1 for attempt, _ in self._to_start.values()):
             self._is_name_taken(first)
 
@@ -193,7 +193,8 @@ def _denial(run: GateRun, pending: PendingRun, now: datetime) -> Finding:
 
 
 def _wait(run: GateRun, pending: PendingRun) -> Finding:
-    unmet, check = pending.unmet, None if run.status.result.final else run.status.current_check
+    unmet = pending.unmet
+    check = None if run.status.result.final else run.status.current_check
     name = check.name if check else next(iter(unmet), pending.plan.checks[0].name)
     reason = unmet[name].message if name in unmet else check and check.message
     text = f"has not finished (run {run.name}): {reason or 'waiting for the controller to start it'}"

@@ -48,7 +48,7 @@ class Superseding:
             return result
         history = self._history(match, plans[0].release)
         if any(plan.is_same_change_as(run.spec) and not plan.refills(run.spec) for plan in plans for run in history):
-            return result  # a stamp never repeats, so this is a retry, or somebody going back
+            return result  # this change was sent before, so it is a retry or a return to an earlier edit
 
         # A mutating webhook that stamps each attempt makes every retry of one command look like a new change.
         last, fields = replaced[0], match.policy.revisions.parts(match.request.target)

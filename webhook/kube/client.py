@@ -213,7 +213,8 @@ class Client:
         credential = self._credentials.get(deadline)
         while True:
             fields = [*self._headers, *headers.items()]
-            fields += [("Authorization", credential.authorization)] if credential.authorization else ()
+            if credential.authorization:
+                fields.append(("Authorization", credential.authorization))
             transport = self._pool.transport_for(credential)
             try:
                 with transport.open(method, url, headers=fields, deadline=deadline, body=body) as response:
@@ -222,10 +223,8 @@ class Client:
                         return
                     refusal = _refusal(response)
             except TransportError as error:
-                if (
-                    refusal and error.failure is TransportFailure.TIMEOUT
-                ):  # the pauses used up the time: that is no outage
-                    raise refusal from None
+                if refusal and error.failure is TransportFailure.TIMEOUT:
+                    raise refusal from None  # the pauses used up the time, which is no outage
                 raise _no_answer(error, self.host) from None
             if refusal.unauthorized and not renewed:
                 refused, credential, renewed = credential, self._credentials.get(deadline, refused=credential), True

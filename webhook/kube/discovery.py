@@ -13,7 +13,7 @@ REMEMBER_SECONDS = 30.0
 
 
 class Discovery:
-    """A find is remembered for a short while. A miss never is, so a new CRD is seen at once."""
+    """A resource that is found is remembered briefly. A missing one is not, so a new CRD is seen at once."""
 
     def __init__(self, client: Client, monotonic: Monotonic = time.monotonic) -> None:
         self._client = client

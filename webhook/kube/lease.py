@@ -38,7 +38,8 @@ class Lease:
         self._clock = clock
         self._monotonic = monotonic
         self._renewed_at = -float("inf")
-        self._seen: tuple[Json, float] = ({}, 0.0)
+        self._spec: Json = {}
+        self._changed_at = 0.0
         self.tried_at = self._monotonic()
         self.problem: str | None = "the Lease has not been read yet"
 
@@ -73,7 +74,7 @@ class Lease:
 
     @property
     def _holder(self) -> str:
-        return str(self._seen[0].get("holderIdentity") or "")
+        return str(self._spec.get("holderIdentity") or "")
 
     def _claim(self) -> bool:
         started = self.tried_at = self._monotonic()
@@ -81,7 +82,7 @@ class Lease:
             lease = self._client.get(LEASES, self._namespace, self._name, _RENEW_EVERY)
             if lease is not None:  # deleting the Lease does not stop its holder
                 self._observe(dig(lease, "spec", default={}))
-            if self._holder not in ("", self._identity) and self._monotonic() - self._seen[1] < DURATION:
+            if self._holder not in ("", self._identity) and self._monotonic() - self._changed_at < DURATION:
                 self.problem = None
                 return False
             if lease is None:
@@ -100,13 +101,13 @@ class Lease:
 
     def _observe(self, spec: Json) -> None:
         previous = self._holder
-        if spec != self._seen[0]:
-            self._seen = spec, self._monotonic()
+        if spec != self._spec:
+            self._spec, self._changed_at = spec, self._monotonic()
         if self._holder not in (previous, "", self._identity):
             log.info("%s leads; standing by", self._holder)
 
     def _claimed(self) -> Json:
-        spec, now = self._seen[0], format_microtime(self._clock())
+        spec, now = self._spec, format_microtime(self._clock())
         if self._holder != self._identity:
             spec = {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         return spec | {"holderIdentity": self._identity, "leaseDurationSeconds": DURATION, "renewTime": now}

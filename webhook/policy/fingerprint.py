@@ -1,4 +1,4 @@
-"""Telling that an object is still as the controller saw it, for someone who cannot read the policy."""
+"""Lets someone who cannot read the policy tell whether an object is still as the controller saw it."""
 
 from webhook.meta.digest import digest
 from webhook.meta.objects import Json, version_of

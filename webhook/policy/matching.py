@@ -150,7 +150,7 @@ def _writes(policy: Policy, request: Request, context: Context, labels: Namespac
         yield Match(policy, phase, request, leaving=True)
     elif kind_of(new) == NAMESPACE and not scope.covers_namespace(name_of(new), labels):
         for obj in _contents(policy, old, context, lambda _: labels_of(old)):
-            yield Match(policy, phase, _about(obj, request), reference(old), leaving=True)
+            yield Match(policy, phase, _delete_of(obj, request), reference(old), leaving=True)
 
 
 def _deletes(policy: Policy, request: Request, context: Context, labels: NamespaceLabels) -> Iterator[Match]:
@@ -159,10 +159,11 @@ def _deletes(policy: Policy, request: Request, context: Context, labels: Namespa
         yield from (Match(policy, phase, request) for phase in phases)
     if cascading := [phase for phase in phases if policy.cascades(phase)]:
         for obj in _contents(policy, request.target, context, labels):
-            yield from (Match(policy, phase, _about(obj, request), reference(request.target)) for phase in cascading)
+            for phase in cascading:
+                yield Match(policy, phase, _delete_of(obj, request), reference(request.target))
 
 
-def _about(obj: Json, request: Request) -> Request:
+def _delete_of(obj: Json, request: Request) -> Request:
     return Request("DELETE", obj, None, request.user_info, request.dry_run, uid=request.uid, preview=request.preview)
 
 

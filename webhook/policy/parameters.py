@@ -80,7 +80,9 @@ def _has_type(value: Any, wanted: str) -> bool:
             return wanted in ("integer", "number") and abs(value) <= _MAX_INTEGER
         case float():
             return wanted == "number"
-    return isinstance(value, str if wanted == "string" else list) and wanted in ("string", "array")
+        case str():
+            return wanted == "string"
+    return isinstance(value, list) and wanted == "array"
 
 
 def _source(value: Any, location: Location, depth: int = 0) -> str:

@@ -103,8 +103,11 @@ class Revisions:
 def _split(parts: dict[Pointer, Any]) -> dict[Pointer, Any]:
     finer = {}
     for pointer, value in parts.items():
-        children = dict(enumerate(value)) if isinstance(value, list) else value if isinstance(value, dict) else {}
-        finer.update({(*pointer, str(step)): child for step, child in children.items()} or {pointer: value})
+        if value and isinstance(value, dict | list):
+            children = value.items() if isinstance(value, dict) else enumerate(value)
+            finer.update({(*pointer, str(step)): child for step, child in children})
+        else:
+            finer[pointer] = value
     return finer
 
 

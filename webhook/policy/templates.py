@@ -106,7 +106,8 @@ def _arguments(use: Use, spec: GateTemplateSpec, location: Location) -> Iterator
     for parameter in spec.parameters:
         at, given = location.at("with", parameter.name), use.with_.get(parameter.name)
         if given is None and parameter.default is None:
-            at.report(": ".join(filter(None, (f"is required by GateTemplate {use.template}", parameter.description))))
+            described = f": {parameter.description}" if parameter.description else ""
+            at.report(f"is required by GateTemplate {use.template}{described}")
         else:
             yield compile_argument(parameter, parameter.default if given is None else given, at)
 

@@ -13,9 +13,8 @@ def with_variables(location: Location, variables: Sequence[Variable]) -> Locatio
     """`location`, which is a policy's `spec`, with its variables in scope. Each one sees only those before it."""
     refuse_repeats([variable.name for variable in variables], location.at("variables"))
     for index, variable in enumerate(variables):
-        expression = location.at("variables", index, "expression").compile(
-            Expression, variable.expression, location.scope
-        )
+        at = location.at("variables", index, "expression")
+        expression = at.compile(Expression, variable.expression, location.scope)
         definition = define(variable.name, expression) if expression else Definition(variable.name, "", tree=None)
         location = replace(location, scope=location.scope.defining(definition))
     return location
