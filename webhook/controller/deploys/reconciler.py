@@ -126,8 +126,9 @@ class DeployReconciler:
     def subscription_for(self, policy: Policy, target: Target) -> Subscription | None:
         """The one that would have this object, if this generation of the policy is being followed."""
         followed = self._followed.get(policy.ref)
-        is_current = followed and followed.policy is policy
-        return followed.subscription_for(DeployKey.of(policy.ref, target)) if followed and is_current else None
+        if followed is None or followed.policy is not policy:
+            return None
+        return followed.subscription_for(DeployKey.of(policy.ref, target))
 
     def target_exists(self, run: GateRun) -> bool:
         """Whether a PostDeploy run's target is still there and followed. True if that cannot be told."""
@@ -209,11 +210,9 @@ class DeployReconciler:
         return self._watches.subscribe(source, policy.scope.namespaces if resource.namespaced else (), observer)
 
     def _is_healthy(self, obj: Json, policy: PolicyRef) -> bool:
-        deadline = Deadline.after(_HEALTH_WITHIN)
+        health, deadline = self._environment.health, Deadline.after(_HEALTH_WITHIN)
         try:
-            return self._environment.health.assess_for_gate(
-                obj, self._clock(), deadline=deadline, policy=policy
-            ).is_healthy
+            return health.assess_for_gate(obj, self._clock(), deadline=deadline, policy=policy).is_healthy
         except EvaluationError:
             return False
 

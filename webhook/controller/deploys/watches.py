@@ -97,20 +97,19 @@ class Subscription:
         namespace, name = namespace_of(obj), name_of(obj)
         if self.namespaces and namespace not in self.namespaces:
             return
-        old = self.get(namespace, name)
+        key = qualified(namespace, name)
+        old = self._observed.get(key)
         try:
             new = self.observer.observe(obj, old, self.synced)
         except Exception as error:  # it must not hide the object from the other policies
-            log.warning(
-                "ignoring %s: %s", qualified(namespace, name), error, exc_info=not isinstance(error, ValueError)
-            )
-            self.lose(namespace, name)
+            log.warning("ignoring %s: %s", key, error, exc_info=not isinstance(error, ValueError))
+            self.forget(namespace, name)
             return
-        self._observed[qualified(namespace, name)] = new
+        self._observed[key] = new
         if new != old:
             self.observer.changed(new)
 
-    def lose(self, namespace: str, name: str) -> None:
+    def forget(self, namespace: str, name: str) -> None:
         if old := self._observed.pop(qualified(namespace, name), None):
             self.observer.changed(old)
 
@@ -148,7 +147,7 @@ class _Watch:
     def _on_change(self, old: _Name | None, new: _Name | None) -> None:
         if old and not new:
             for subscription in self.subscriptions:
-                subscription.lose(*old)
+                subscription.forget(*old)
 
     def _on_error(self) -> None:
         for subscription in self.subscriptions:
@@ -173,9 +172,8 @@ class DeployWatches:
                 if namespace not in watches:
                     watches[namespace] = _Watch(client, source, namespace)
                 watch = watches[namespace]
-                subscription = subscriptions[namespace] = Subscription(
-                    watch, {namespace} if singly else wanted, observer
-                )
+                subscription = Subscription(watch, {namespace} if singly else wanted, observer)
+                subscriptions[namespace] = subscription
                 watch.subscriptions += (subscription,)
                 subscription.start()
         return subscriptions

@@ -1,6 +1,6 @@
-"""Tells of what lifts a gate: a waiver, a policy's delete, and `holdfast disable`.
+"""Notifications about what lifts a gate: a waiver, a policy's delete, and `holdfast disable`.
 
-It goes by the watches, so a request that was refused sends nothing. Who sent it is in the webhook's note.
+They come from watches, so a request that was refused sends nothing. The webhook's note says who sent the request.
 """
 
 from collections.abc import Callable
@@ -34,7 +34,7 @@ from webhook.reporting.notifications.waivers import (
 
 # A note that is older is of an earlier try, which was refused. No request lasts longer.
 _NOTE_COUNTS_FOR = timedelta(seconds=65)
-# An expired waiver that is older was told of by an earlier leader, or is no news.
+# An expired waiver that is older than this was reported by an earlier leader, or no longer matters.
 _NEWS_FOR = timedelta(hours=1)
 
 

@@ -1,6 +1,6 @@
 """Delivers what happens to a run at least once.
 
-An event is saved in the run's `status.unsent` by the very write that it tells of, and is taken out once every receiver
+An event is saved in the run's `status.unsent` by the write that it reports, and is taken out once every receiver
 has it. So a new leader carries on where the last one stopped, and a receiver that is added gets nothing from before.
 """
 
@@ -169,7 +169,9 @@ class RunNotifier:
 
     def _comment(self, run: GateRun, event: UnsentEvent) -> str:
         """The reason that an approver gave, which only the GateApproval has."""
-        answers = (answer.spec for answer in answers_among(self._client.list(APPROVALS), run)) if event.user else ()
+        if not event.user:
+            return ""
+        answers = (answer.spec for answer in answers_among(self._client.list(APPROVALS), run))
         own = (spec for spec in answers if (spec.user.username, spec.decision) == (event.user, event.reason))
         return next((spec.reason for spec in own), "")
 

@@ -27,7 +27,7 @@ from webhook.policy.store import PolicyStore
 
 log = logging.getLogger(__name__)
 
-# Each namespace has a worker, so this is what keeps results from crowding out runs at the API server.
+# Each namespace has a worker. Without this limit, writing results could delay the writes of runs.
 _AT_ONCE = 4
 _SOON, _WHILE_UNLISTED, _LATER = 1.0, 2.0, 30.0
 
@@ -51,8 +51,8 @@ class ResultReconciler:
         self._results = ResultStore(client)
         self._viewers = Viewers(client)
         self._namespaces = Informer(client, NAMESPACES, lambda obj, _: NamespaceState.of(obj))
-        self._places = threading.Semaphore(_AT_ONCE)
-        # For when something else keeps rewriting a result.
+        self._concurrency = threading.Semaphore(_AT_ONCE)
+        # Limits the writes when something else keeps rewriting a result.
         self._writes: dict[ResultKey, Bucket] = defaultdict(lambda: Bucket(20, 1, lambda: clock().timestamp()))
         self._refusing: set[str] = set()
         """The namespaces whose refusal has been logged."""
@@ -68,7 +68,7 @@ class ResultReconciler:
             if not informer.synced.is_set():
                 return _LATER if informer.error else _SOON
         try:
-            with self._places:
+            with self._concurrency:
                 return self._reconcile(key)
         except ApiError as error:
             if error.transient or error.conflict or error.not_found:

@@ -23,9 +23,9 @@ class Wakeups:
     def __init__(self, enqueue: Callable[[ResultKey, float], None]) -> None:
         self._enqueue = enqueue
         self._runs: dict[str, dict[_Deployed, dict[str, GateRunSpec]]] = {}
-        """By namespace, and in the end by name."""
+        """By namespace, then by deployed object, then by the run's name."""
         self._historical: set[tuple[str, str]] = set()
-        """The results that are published, and do not speak for their target's latest deploy."""
+        """The results that are published, and have no `latestDeploy`."""
         self._lock = threading.Lock()
 
     def on_run(self, old: GateRun | None, new: GateRun | None) -> None:
@@ -51,7 +51,10 @@ class Wakeups:
     def on_result(self, old: StoredResult | None, new: StoredResult | None) -> None:
         if stored := new or old:
             with self._lock:
-                (self._historical.add if new and not new.latest_deploy else self._historical.discard)(stored.key)
+                if new and not new.latest_deploy:
+                    self._historical.add(stored.key)
+                else:
+                    self._historical.discard(stored.key)
             self._enqueue(stored.key, 0.0 if stored.asks_for_rerun else _DEBOUNCE)
 
     def on_namespace(self, old: NamespaceState | None, new: NamespaceState | None) -> None:
@@ -67,7 +70,9 @@ class Wakeups:
 
     def on_policy(self, old: StoredPolicy | None, new: StoredPolicy | None) -> None:
         before, after = (stored.in_force if stored else None for stored in (old, new))
-        for policy in filter(None, (before, after)) if before is not after else ():
+        if before is after:
+            return
+        for policy in filter(None, (before, after)):
             with self._lock:
                 for namespace in policy.scope.namespaces or self._runs:
                     for deployed, runs in self._runs.get(namespace, {}).items():

@@ -34,7 +34,7 @@ def prunable(
     for ref, newest_first in by_policy.items():
         if policy := policy_of(ref):
             needed |= _still_needed(newest_first, policy, target_exists, now)
-    doomed = []
+    pruned = []
     # A namespace's Gates share one limit, or a team could store any number of runs under ever new names.
     for newest_first in by_owner.values():
         attempts = _attempts_by_key(newest_first)
@@ -49,13 +49,13 @@ def prunable(
                 surplus.append(run)
             else:
                 room -= 1
-        doomed += _unless_unsent(surplus)
-    # Oldest attempt first, or a crash halfway could leave an old pass as the newest word on its key.
-    return sorted(doomed, key=lambda run: run.spec.attempt)
+        pruned += _unless_unsent(surplus)
+    # Oldest attempt first, or a crash halfway could leave an old pass as the newest attempt, which decides.
+    return sorted(pruned, key=lambda run: run.spec.attempt)
 
 
 def _unless_unsent(newest_first: list[GateRun]) -> list[GateRun]:
-    """Later attempts stay with a run that waits for a receiver, or it would become the newest word on its key."""
+    """Later attempts stay with a run that waits for a receiver, or it would become the newest, which decides."""
     waiting = _attempts_by_key([run for run in newest_first if run.status.unsent][:KEPT_UNSENT])
     return [run for run in newest_first if run.spec.key not in waiting or run.spec.attempt < min(waiting[run.spec.key])]
 

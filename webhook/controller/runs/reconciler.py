@@ -18,7 +18,7 @@ from webhook.runs.machine import RunMachine
 
 _STEP_SECONDS = 20
 _STEPS_PER_RECONCILE = 200
-_WORDS: Json = {"message": True, "checks": {"__all__": {"message": True, "clusters": {"__all__": {"message"}}}}}
+_MESSAGES: Json = {"message": True, "checks": {"__all__": {"message": True, "clusters": {"__all__": {"message"}}}}}
 
 StatusListener = Callable[[GateRunStatus, GateRun], None]
 """Told of each saved change, with the status from before it."""
@@ -54,7 +54,7 @@ class RunReconciler:
         if run and run.status.result.final and run.status.cleaned_up:
             progress = self._step(run)
             if progress.status == run.status:
-                return self._rest(run, progress)
+                return self._wait(run, progress)
         run = self._runs.live(name)
         if run is None:
             self._release(name)
@@ -63,9 +63,9 @@ class RunReconciler:
         for _ in range(_STEPS_PER_RECONCILE):
             progress = self._step(run)
             if progress.status == run.status:
-                return self._rest(run, progress)
+                return self._wait(run, progress)
             if put_off := self._put_off(name, run.status, progress.status):
-                return soonest(self._rest(run, progress), put_off)
+                return soonest(self._wait(run, progress), put_off)
             status = _with_conditions(progress.status, run.metadata.generation or 0, self._clock())
             before, run = run, self._runs.save_status(run.replace(status=self._with_unsent(run, status)))
             self._runners.saved(before, run)
@@ -75,15 +75,15 @@ class RunReconciler:
     def _step(self, run: GateRun) -> Progress[GateRunStatus]:
         return self._machine.step(run, Context(self._environment, self._clock(), Deadline.after(_STEP_SECONDS)))
 
-    def _rest(self, run: GateRun, progress: Progress[GateRunStatus]) -> float | None:
+    def _wait(self, run: GateRun, progress: Progress[GateRunStatus]) -> float | None:
         if run.status.result.final and run.status.cleaned_up:
             self._release(run.name)
         self._watches.follow(run.name, progress.watch)
         return progress.requeue_after
 
     def _put_off(self, name: str, before: GateRunStatus, after: GateRunStatus) -> float:
-        """Seconds by which to put off a save that changes nothing but words."""
-        if before.model_dump(exclude=_WORDS) != after.model_dump(exclude=_WORDS):
+        """Seconds by which to put off a save that changes nothing but messages."""
+        if before.model_dump(exclude=_MESSAGES) != after.model_dump(exclude=_MESSAGES):
             return 0.0
         return 0.0 if self._rewordings[name].take() else self._rewordings[name].delay()
 
@@ -93,7 +93,8 @@ class RunReconciler:
 
 
 def _with_conditions(status: GateRunStatus, generation: int, now: datetime) -> GateRunStatus:
-    conditions, passed = status.conditions, status.result is Result.PASSED if status.result.final else None
+    conditions = status.conditions
+    passed = (status.result is Result.PASSED) if status.result.final else None
     message = status.message or "no check has started"
     for kind, holds in (("Finished", status.result.final), ("Passed", passed)):
         conditions = with_condition(conditions, kind, holds, status.result.value, message, generation, now)

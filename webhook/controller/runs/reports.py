@@ -26,8 +26,8 @@ def events_of(before: GateRunStatus, run: GateRun) -> Iterator[Event]:
         was = earlier.get(check.name) or CheckStatus(name=check.name)
         was_over = {entry.name for entry in was.clusters if entry.result.final}
         statuses: list[CheckStatus | ClusterStatus] = [check, *(it for it in check.clusters if it.name not in was_over)]
-        for status in () if was.result.final else statuses:
-            if status.job and status.started_at and status.finished_at:
+        for status in statuses:
+            if not was.result.final and status.job and status.started_at and status.finished_at:
                 seconds = (status.finished_at - status.started_at).total_seconds()
                 yield replace(_event(Category.JOB, run), result=status.result.value, seconds=seconds)
         yield from _of_approval(was, check, run)

@@ -38,15 +38,13 @@ class Watches:
         wanted, before = set(selections), self._by_run.get(run, set())
         if wanted == before:
             return
-        prepared = {
-            selection: informer for selection in wanted - before if (informer := self._prepare(_shared(selection)))
-        }
+        prepared = {added: informer for added in wanted - before if (informer := self._prepare(_shared(added)))}
         with self._lock:
             for selection, informer in prepared.items():
-                if _shared(selection) not in self._watches:
-                    self._watches[_shared(selection)] = _Watch(informer, self._wake)
+                if (shared := _shared(selection)) not in self._watches:
+                    self._watches[shared] = _Watch(informer, self._wake)
                     informer.start()
-                self._watches[_shared(selection)].subscribers.add((run, selection.name))
+                self._watches[shared].subscribers.add((run, selection.name))
             for selection in before - wanted:
                 watch = self._watches[_shared(selection)]
                 watch.subscribers.discard((run, selection.name))
