@@ -59,9 +59,8 @@ class StoredObjects:
             return False
         with _unless_unreadable():
             try:
-                return _shows_change(
-                    match, change, self._targets.changes(_selection(match), change.resource_version, self._deadline)
-                )
+                states = self._targets.changes(_selection(match), change.resource_version, self._deadline)
+                return _shows_change(match, change, states)
             except HistoryGoneError:
                 return None
         return False

@@ -51,9 +51,9 @@ class LiveReader:
     def select(self, selection: Selection, timeout: float) -> Sequence[Json]:
         return self._select(selection, timeout, sample=False)
 
-    def probe(self, selection: Selection, timeout: float = TIMEOUT) -> None:
+    def probe(self, selection: Selection) -> None:
         """Raises what `select` would, at the cost of one object."""
-        self._select(selection, timeout, sample=True)
+        self._select(selection, TIMEOUT, sample=True)
 
     def require(self, verb: str, selection: Selection, timeout: float = TIMEOUT) -> None:
         """Raises ReadError, with the rule to grant, unless the Gate's account may do this to the selection's kind."""
@@ -223,9 +223,8 @@ def explain_remote(error: ApiError) -> ReadError:
 
 def _as_read_error(error: ApiError, *, local: bool) -> ReadError:
     if error.unauthorized and not isinstance(error, CredentialsError):
-        return ReadError(
-            "the cluster refused the credentials (HTTP 401)" + ("" if local else "; renew them in its Secret")
-        )
+        advice = "" if local else "; renew them in its Secret"
+        return ReadError(f"the cluster refused the credentials (HTTP 401){advice}")
     if error.throttled or (local and error.outage):
         return Busy(str(error))
     return (Unreachable if error.outage else ReadError)(str(error))

@@ -163,9 +163,8 @@ class Policy:
     def cascades(self, phase: Phase) -> bool:
         if self.scope.home and phase is Phase.POST_DELETE:
             return False  # a Gate goes with its Namespace, so nothing would be left to run these
-        return phase in self.phases and (
-            bool(self.problems) or any(check.source.cascade for check in self.checks[phase])
-        )
+        has_cascading_check = any(check.source.cascade for check in self.checks[phase])
+        return phase in self.phases and (bool(self.problems) or has_cascading_check)
 
     def check(self, phase: Phase, name: str) -> CompiledCheck | None:
         return next((check for check in self.checks[phase] if check.name == name), None)

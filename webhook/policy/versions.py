@@ -44,8 +44,7 @@ def with_stored_object(request: Request, context: Context) -> Request:
     The API server loads a custom resource in the client's version, which prunes the fields that this version lacks,
     and only then converts it for the webhook. Built-in kinds are converted without loss.
     """
-    reviewed = request.stored
-    if reviewed is None or not request.sent_version:
+    if (reviewed := request.stored) is None or not request.sent_version:
         return request
     about = reference(reviewed)
     if request.sent_version == about.version or not may_be_custom(about.group):
