@@ -10,7 +10,7 @@ from bench.stage import Stage, policy_spec
 from hack.host import SetupError
 from webhook.api.run import Result
 from webhook.kube.resources import RUNS
-from webhook.meta.objects import Json, uid_of, version_of
+from webhook.meta.objects import Json, resource_version_of, uid_of
 
 _PASSES_WITHIN = 120
 _REVISIONS = itertools.count()
@@ -26,7 +26,7 @@ def deploy(stage: Stage, namespace: str, name: str = "web") -> Json:
     manifest["spec"]["template"]["metadata"]["annotations"] = {"revision": str(next(_REVISIONS))}
     deployment = stage.admin.apply(manifests.DEPLOYMENTS, manifest)
     wanted = uid_of(deployment), deployment["metadata"]["generation"], Result.PASSED
-    query = {"watch": "true", "resourceVersion": version_of(deployment), "timeoutSeconds": _PASSES_WITHIN}
+    query = {"watch": "true", "resourceVersion": resource_version_of(deployment), "timeoutSeconds": _PASSES_WITHIN}
     with stage.admin.stream(RUNS.path(), query, _PASSES_WITHIN + 5) as events:
         for line in events:
             run: Json = orjson.loads(line)["object"]

@@ -9,6 +9,7 @@ from webhook.api.reference import PolicyRef
 from webhook.api.run import GateRun, Phase, Target
 from webhook.api.waiver import GateWaiver
 from webhook.meta.objects import Json
+from webhook.meta.text import first_lines
 from webhook.policy.matching import Match
 
 _MAX_FINDINGS_SHOWN = 10
@@ -185,7 +186,4 @@ class Decision:
 
 
 def _lines(findings: list[Finding]) -> str:
-    lines = [str(found) for found in findings[:_MAX_FINDINGS_SHOWN]]
-    if len(findings) > _MAX_FINDINGS_SHOWN:
-        lines.append(f"and {len(findings) - _MAX_FINDINGS_SHOWN} more")
-    return "\n".join(lines)
+    return "\n".join(first_lines(findings, _MAX_FINDINGS_SHOWN))

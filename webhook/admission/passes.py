@@ -7,7 +7,7 @@ from webhook.admission.judging import PendingRun
 from webhook.admission.stored import StoredObjects
 from webhook.api.run import GateRun, MemberUse, Phase, Result
 from webhook.checks.outcome import State
-from webhook.meta.objects import dig, version_of
+from webhook.meta.objects import dig, resource_version_of
 from webhook.meta.times import format_microtime
 from webhook.runs.attempts import retry_window
 from webhook.runs.lookup import RunLookup
@@ -82,7 +82,7 @@ class Passes:
     def _is_spent_for_object(self, run: GateRun, plan: Plan) -> bool:
         stored, change = plan.match.request.stored, run.spec.change
         # A request that still carries the object from before that change is harmless: the API server refuses its write.
-        if run.status.outdated_by and (stored is None or version_of(stored) >= int(run.status.outdated_by)):
+        if run.status.outdated_by and (stored is None or resource_version_of(stored) >= int(run.status.outdated_by)):
             return True
         if change is None:
             return False

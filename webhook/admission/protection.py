@@ -12,6 +12,7 @@ from webhook.checks.context import Context
 from webhook.kube.selection import Selection
 from webhook.meta.labels import equal
 from webhook.meta.objects import NAMESPACE, Json, is_terminating, labels_of, name_of, namespace_of
+from webhook.meta.text import first_names
 from webhook.policy.compiled import Policy
 from webhook.policy.request import reference
 from webhook.policy.versions import select_stored
@@ -68,8 +69,7 @@ def guarded_objects(policy: Policy, context: Context) -> list[Target]:
 
 
 def name_some(targets: Sequence[Target]) -> str:
-    named = ", ".join(map(str, targets[:_MAX_NAMED]))
-    return f"{named} and {len(targets) - _MAX_NAMED} more" if len(targets) > _MAX_NAMED else named
+    return first_names(targets, _MAX_NAMED)
 
 
 def how_to_lift(policy: Policy) -> str:

@@ -12,7 +12,7 @@ from webhook.api.run import Change
 from webhook.kube.errors import Busy, HistoryGoneError, ReadError
 from webhook.kube.selection import Selection, confined
 from webhook.meta.clock import Deadline
-from webhook.meta.objects import Json, generated_prefix, version_of
+from webhook.meta.objects import Json, generated_prefix, resource_version_of
 from webhook.policy.matching import Match
 from webhook.policy.revision import REPLICAS, Pointer
 
@@ -47,7 +47,7 @@ class StoredObjects:
         obj, version = self._read(match)
         # The stored object's own version may be days old, and the API server keeps only minutes of history.
         if obj and request.old_target and match.policy.revisions.has_moved(change, obj):
-            version = str(version_of(request.old_target))
+            version = str(resource_version_of(request.old_target))
         return change.replace(resource_version=version)
 
     def has_changed(self, match: Match, change: Change) -> bool | None:
@@ -55,7 +55,7 @@ class StoredObjects:
         old = match.request.old_target
         if not (self._targets and change.resource_version.isdigit()):
             return False
-        if old and version_of(old) <= int(change.resource_version):
+        if old and resource_version_of(old) <= int(change.resource_version):
             return False
         with _unless_unreadable():
             try:
@@ -100,13 +100,13 @@ def _shows_change(match: Match, change: Change, states: Iterator[Json]) -> bool 
     if request.old_target is None:
         return next(states, None) is not None
     # Only up to the object that this request replaces. If that is out of date, the API server refuses the write.
-    last = version_of(request.old_target)
+    last = resource_version_of(request.old_target)
     for obj in states:
-        if version_of(obj) > last:
+        if resource_version_of(obj) > last:
             return False
         if revisions.has_moved(change, obj):
             return True
-        if version_of(obj) == last:
+        if resource_version_of(obj) == last:
             return False
     return None
 

@@ -9,6 +9,7 @@ from webhook.admission.stored import StoredObjects, has_generated_name
 from webhook.api.run import GateRunSpec, Phase, ReleaseRef, Repetition, Result, subject_of
 from webhook.checks.context import Context
 from webhook.languages.errors import EvaluationError
+from webhook.meta.text import first_names
 from webhook.meta.times import format_microtime
 from webhook.policy.matching import Match
 from webhook.runs.attempts import CLIENT_ATTEMPTS, retry_window
@@ -109,8 +110,7 @@ class Superseding:
 
 def _keeps_changing(match: Match, before: dict[str, str], now: dict[str, str]) -> str:
     changed = sorted(pointer for pointer in before.keys() | now.keys() if before.get(pointer) != now.get(pointer))
-    more = f" and {len(changed) - _MAX_FIELDS_NAMED} more" if len(changed) > _MAX_FIELDS_NAMED else ""
-    where = ", ".join(changed[:_MAX_FIELDS_NAMED]) + more if changed else "what its checks' templates read"
+    where = first_names(changed, _MAX_FIELDS_NAMED) or "what its checks' templates read"
     return (
         f"cannot finish: {match.target} has changed with each of your last three attempts, in {where}, so each "
         "needed a run of its own. If a mutating webhook or a controller writes that, ask an admin to add it to the "

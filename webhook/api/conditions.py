@@ -14,6 +14,7 @@ def with_condition(
     conditions: list[Condition],
     kind: str,
     holds: bool | None,
+    *,
     reason: str,
     message: str,
     generation: int,

@@ -12,7 +12,12 @@ GATE_ACCOUNT = "holdfast-gate"  # the ServiceAccount that a namespace's Gates ac
 VALIDATION = f"validation.{GROUP}"  # the webhook configuration that refuses a broken policy
 TLS_SECRET = "holdfast-tls"
 TOKEN_SECRET = "holdfast-token"
-TEAMS_DISABLED = "TeamsDisabled"  # the reason why a Gate is not Ready then
+# Reasons why a policy is not Ready, on which commands act too.
+DOES_NOT_COMPILE = "DoesNotCompile"
+KIND_NOT_ALLOWED = "KindNotAllowed"
+MISSING_PERMISSION = "MissingPermission"
+TOO_MANY_GATES = "TooManyGates"
+TEAMS_DISABLED = "TeamsDisabled"
 TEAMS_ARE_OFF = "Gates are off in this cluster until an admin sets the chart's teams.enabled, or --teams"
 CLUSTER_ROLES = (
     WEBHOOK,

@@ -7,6 +7,8 @@ from pydantic import Field
 from webhook.api.base import Authored, Metadata, Model, Time
 from webhook.api.run import Phase
 
+MAX_REASON_LENGTH = 1024
+
 
 class WaiverTarget(Authored):
     group: str | None = None
@@ -22,7 +24,7 @@ class WaiverTarget(Authored):
 class GateWaiverSpec(Authored):
     policy: str = Field(min_length=1)
     """The GatePolicy to waive, a Gate as `NAMESPACE/NAME`, or `*` for all."""
-    reason: str = Field(pattern=r"\S", max_length=1024)
+    reason: str = Field(pattern=r"\S", max_length=MAX_REASON_LENGTH)
     """Why. It is shown with every use."""
     expires_at: Time
     """When the waiver stops applying."""

@@ -66,6 +66,6 @@ def _memberships_under(stored: Json, session: Session, named: NamedObject) -> It
     if not found and named.namespace is not None:
         yield Membership(str(policy.ref), named.namespace, None)
     for obj in found:
-        if policy.scope.covers(obj, lambda _: None):
+        if policy.scope.may_cover(obj):
             release = Match(policy, Phase.PRE_DELETE, Request("DELETE", obj)).variables(context)["release"]
             yield Membership(str(policy.ref), namespace_of(obj), dig(release, "name"))

@@ -103,7 +103,12 @@ class Manager:
             client, settings=settings, configurations=configurations, changed=self._wake_policies, clock=clock
         )
         self._deploys = deploys = DeployReconciler(
-            reader.local, runs, environment, self._on_deploy, clock, self._policy_queue.add
+            reader.local,
+            runs=runs,
+            environment=environment,
+            enqueue=self._on_deploy,
+            clock=clock,
+            wake_policy=self._policy_queue.add,
         )
         self._results = results = ResultReconciler(
             client, runs=runs, policies=policies, deploys=deploys, enqueue=self._result_queue.add, clock=clock

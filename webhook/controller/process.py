@@ -44,8 +44,9 @@ def lead(
     reader: LiveReader,
     environment: Environment,
     stop: threading.Event,
+    *,
     before_handover: Callable[[], object] = lambda: None,
-    health: Probes | None = None,
+    probes: Probes,
 ) -> bool:
     """Returns True when told to stop, and False if it cannot lead. Either way, the process should end."""
     threads.exit_when_a_thread_dies()
@@ -53,15 +54,14 @@ def lead(
         if problem := why_too_old(reader.local.client):
             log.error("%s", problem)
             return False
-    health = health or Probes()
-    lease = health.lease = Lease(reader.local.client, settings.system_namespace, names.CONTROLLER, settings.identity)
+    lease = probes.lease = Lease(reader.local.client, settings.system_namespace, names.CONTROLLER, settings.identity)
     metrics.plain_gauge("holdfast_leader", lambda: lease.held)
     metrics.gauge("holdfast_watch_healthy", health_by_resource)
     if not lease.acquire(stop):
         return True
     log.info("leading as %s", settings.identity)
     manager = Manager(settings, reader, environment, lambda: lease.held)
-    starting = health.starting = threading.Thread(target=manager.start, args=(stop,), name="start", daemon=True)
+    starting = probes.starting = threading.Thread(target=manager.start, args=(stop,), name="start", daemon=True)
     starting.start()
     lease.keep(stop)
     if not stop.is_set():

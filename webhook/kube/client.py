@@ -72,8 +72,10 @@ class Client:
         self._headers = _headers(self.host, impersonation)
         self._pool = _Pool(cluster, credentials.get(Deadline.after(TIMEOUT)).key_pair)
 
-    def impersonating(self, identity: Impersonation) -> "Client":
-        """It shares this client's connections, because an identity is only a header of each request."""
+    def impersonating(self, identity: Impersonation | None) -> "Client":
+        """Itself for None. Another shares this client's connections, because an identity is only a header."""
+        if identity is None:
+            return self
         client = copy.copy(self)
         client.impersonation, client._headers = identity, _headers(self.host, identity)
         return client

@@ -14,7 +14,7 @@ import orjson
 from webhook.kube.client import Client, Query, Stream
 from webhook.kube.errors import ApiError, from_status
 from webhook.kube.resources import Resource
-from webhook.meta.objects import Json, name_of, namespace_of, qualified, version_of
+from webhook.meta.objects import Json, name_of, namespace_of, qualified, resource_version_of
 
 T = TypeVar("T")
 Listener = Callable[[T | None, T | None], None]
@@ -106,7 +106,7 @@ class Informer(Generic[T]):
         """Take in an object from a write or a live read, so that the copy is not behind its own process."""
         with self._lock:
             # If the watch has passed this version, the copy is newer: the object may even have been deleted since.
-            if version_of(obj) > int(self._version or 0):
+            if resource_version_of(obj) > int(self._version or 0):
                 self._store(obj)
 
     def replay(self, namespace: str, visit: Callable[[Json], None]) -> None:
@@ -117,7 +117,7 @@ class Informer(Generic[T]):
         for page in self._pages(namespace):
             for obj in page["items"]:
                 with self._lock:
-                    if self._items.get(_key(obj), (-1,))[0] == version_of(obj):
+                    if self._items.get(_key(obj), (-1,))[0] == resource_version_of(obj):
                         visit(obj)
                     else:
                         self.remember(obj)
@@ -174,7 +174,7 @@ class Informer(Generic[T]):
                 seen.update(self._store(obj, listed=True) for obj in page["items"])
         with self._lock:
             # Of what was remembered meanwhile, only what is newer than the list may be missing from it.
-            before.update(key for key, (version, _) in self._items.items() if version <= version_of(page))
+            before.update(key for key, (version, _) in self._items.items() if version <= resource_version_of(page))
             for key in before - seen:
                 self._drop(key)
             self._version = page["metadata"]["resourceVersion"]
@@ -204,7 +204,7 @@ class Informer(Generic[T]):
             raise from_status(obj, obj.get("code", 500))
         with self._lock:
             if event["type"] == "DELETED":
-                if self._items.get(key := _key(obj), (0,))[0] <= version_of(obj):
+                if self._items.get(key := _key(obj), (0,))[0] <= resource_version_of(obj):
                     self._drop(key)
             elif event["type"] != "BOOKMARK":
                 self._store(obj)
@@ -212,7 +212,7 @@ class Informer(Generic[T]):
         self._heard_at = time.monotonic()
 
     def _store(self, obj: Json, *, listed: bool = False) -> str:
-        key, version = _key(obj), version_of(obj)
+        key, version = _key(obj), resource_version_of(obj)
         known, old = self._items.get(key, (-1, None))
         # A list is believed even if it looks older: after a restore of etcd, versions do go back.
         if version > known or (listed and (version != known or not version)):
@@ -259,7 +259,7 @@ class ConsistentInformer(Informer[T]):
 
     def _watch(self) -> None:
         read_at, query = time.monotonic(), {"limit": 1, "fieldSelector": self._query.get("fieldSelector")}
-        version = version_of(next(self._client.pages(self.resource, self.namespace, query)))
+        version = resource_version_of(next(self._client.pages(self.resource, self.namespace, query)))
         if not version:
             raise ApiError(
                 HTTPStatus.METHOD_NOT_ALLOWED, f"{self.resource} have no resourceVersion to tell a watch's progress by"

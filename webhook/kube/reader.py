@@ -21,7 +21,7 @@ from webhook.kube.secrets import decode
 from webhook.kube.selection import Selection, refuse_cluster_scoped
 from webhook.meta.clock import Deadline
 from webhook.meta.labels import format_selector, selects
-from webhook.meta.objects import Json, kind_defined_by, labels_of
+from webhook.meta.objects import Json, kind_defined_by, labels_of, may_be_custom
 
 MAX_OBJECTS = 20_000
 REMOTE_TIMEOUT = 5.0
@@ -69,7 +69,7 @@ class LiveReader:
             raise self._explain(error, resource, selection, READ_VERBS) from None
 
     def definition(self, selection: Selection, timeout: float) -> Json | None:
-        if "." not in selection.group:  # the group of every CRD has a dot
+        if not may_be_custom(selection.group):
             return None
         connection, deadline = self._connection_for(selection, timeout)
         try:

@@ -14,7 +14,7 @@ from webhook.kube.reader import explain, selector_query
 from webhook.kube.resources import CRDS, Resource
 from webhook.kube.selection import Selection
 from webhook.meta.clock import Deadline
-from webhook.meta.objects import Json, dig
+from webhook.meta.objects import Json, dig, may_be_custom
 
 # A watch replays what it has at once, and then waits for more. This is the shortest wait that can be asked for.
 _REPLAY_SECONDS = 1
@@ -40,7 +40,8 @@ class LiveTargets:
         # A list, because only a list says when it was read.
         with self._reading(selection, deadline) as resource:
             query = selector_query(selection) | ({} if selection.name else {"limit": 1})
-            page = next(self._client_for(selection).pages(resource, selection.namespace, query, deadline.seconds_left))
+            client = self._client.impersonating(selection.identity)
+            page = next(client.pages(resource, selection.namespace, query, deadline.seconds_left))
         found = page["items"][0] if selection.name and page["items"] else None
         return found, dig(page, "metadata", "resourceVersion", default="")
 
@@ -48,14 +49,14 @@ class LiveTargets:
         replay = {"watch": "true", "resourceVersion": since, "timeoutSeconds": _REPLAY_SECONDS}
         with self._reading(selection, deadline) as resource:
             path, query = resource.path(selection.namespace), selector_query(selection) | replay
-            with self._client_for(selection).stream(path, query, deadline.seconds_left) as lines:
+            with self._client.impersonating(selection.identity).stream(path, query, deadline.seconds_left) as lines:
                 for event in map(orjson.loads, lines):
                     if event["type"] == "ERROR":
                         raise from_status(event["object"], event["object"].get("code", 500))
                     yield event["object"]
 
     def replicas_path(self, selection: Selection, deadline: Deadline) -> str:
-        if "." not in selection.group:
+        if not may_be_custom(selection.group):
             return ""
         with self._reading(selection, deadline) as resource:
             definition = resource.has_scale and self._client.get(CRDS, "", str(resource), deadline.seconds_left)
@@ -63,9 +64,6 @@ class LiveTargets:
             if version["name"] == resource.version:
                 return str(dig(version, "subresources", "scale", "specReplicasPath", default=""))
         return ""
-
-    def _client_for(self, selection: Selection) -> Client:
-        return self._client.impersonating(selection.identity) if selection.identity else self._client
 
     @contextmanager
     def _reading(self, selection: Selection, deadline: Deadline) -> Iterator[Resource]:

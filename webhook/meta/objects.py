@@ -59,7 +59,7 @@ def labels_of(obj: Json) -> dict[str, str]:
     return labels
 
 
-def version_of(obj: Json) -> int:
+def resource_version_of(obj: Json) -> int:
     """Its resourceVersion, or 0. Those of one kind of object can be compared."""
     version = str(dig(obj, "metadata", "resourceVersion", default=""))
     return int(version) if version.isdigit() else 0
@@ -100,3 +100,8 @@ def describe(obj: Json) -> str:
 def own_namespace(obj: Json) -> str:
     """A Namespace counts as being in itself."""
     return name_of(obj) if kind_of(obj) == NAMESPACE else namespace_of(obj)
+
+
+def may_be_custom(group: str) -> bool:
+    """The API server refuses a CustomResourceDefinition whose group has no dot."""
+    return "." in group

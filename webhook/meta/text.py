@@ -1,7 +1,7 @@
 """Making text from logs, scripts and objects fit to show."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,3 +27,15 @@ def shorten(text: str, length: int) -> str:
         return text[:length]
     head = (length - len(_GAP)) // 2
     return text[:head] + _GAP + text[head + len(_GAP) - length :]
+
+
+def first_lines(items: Sequence[object], limit: int) -> list[str]:
+    """The first few, and a last line that counts the rest."""
+    rest = [f"and {len(items) - limit} more"] if len(items) > limit else []
+    return [*map(str, items[:limit]), *rest]
+
+
+def first_names(items: Sequence[object], limit: int) -> str:
+    """Such as `a, b and 3 more`."""
+    lines = first_lines(items, limit)
+    return " ".join([", ".join(lines[:limit]), *lines[limit:]])

@@ -147,7 +147,7 @@ class Previewer:
         return (request("UPDATE", replacing(old, new), old) if old else request("CREATE", new)), notes
 
     def _judged_version(self, obj: Json) -> str:
-        covering = (policy for policy in self.policy_set.policies if policy.scope.covers(obj, lambda _: None))
+        covering = (policy for policy in self.policy_set.policies if policy.scope.may_cover(obj))
         return next(filter(None, (policy.scope.version(kind_of(obj)) for policy in covering)), "")
 
     def _stored(self, obj: Json, version: str) -> Json | None:

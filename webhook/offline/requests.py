@@ -36,7 +36,7 @@ def require_version(obj: Json, policies: Sequence[Policy]) -> None:
     """Only an API server can convert an object to the version that a policy asks for."""
     for policy in policies:
         wanted = policy.scope.version(kind_of(obj))
-        if wanted not in ("", reference(obj).version) and policy.scope.covers(obj, lambda _: None):
+        if wanted not in ("", reference(obj).version) and policy.scope.may_cover(obj):
             raise InputError(
                 f"cannot judge {describe(obj)} as {obj['apiVersion']}: policy {policy.ref} judges version {wanted}. "
                 "Write it in that version"
@@ -60,7 +60,7 @@ def require_namespace(obj: Json, policies: Sequence[Policy], context: Context) -
         return
     for policy in policies:
         by_label = any(term.key != names.NAMESPACE_NAME_LABEL for term in policy.scope.namespace_selector)
-        matters = by_label and policy.scope.covers(obj, lambda _: None)
+        matters = by_label and policy.scope.may_cover(obj)
         if matters and not context.select(Selection(*NAMESPACE, name=namespace)):
             raise InputError(
                 f"cannot tell whether policy {policy.ref} matches {describe(obj)}: it has a namespaceSelector, "

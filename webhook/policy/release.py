@@ -10,8 +10,7 @@ from webhook.checks.location import Location
 from webhook.checks.redaction import redact
 from webhook.languages.cel import Template
 from webhook.languages.errors import EvaluationError, UnreadError
-from webhook.meta.objects import GroupKind
-from webhook.policy.versions import may_be_custom
+from webhook.meta.objects import GroupKind, may_be_custom
 
 MAX_LENGTH = 253
 

@@ -39,9 +39,8 @@ class Scope:
             wide.namespace_selector if wide else None, location.at("namespaceSelector")
         )
         spared = (*own_namespaces(system_namespace), *(() if self._names_kube_system() else (_KUBE_SYSTEM,)))
-        # The API server tries the terms of every Gate on every write, so a Gate has only those that it needs.
         self.namespace_names: Selector = (
-            *([Requirement(names.NAMESPACE_NAME_LABEL, "NotIn", spared)] if not home or home in spared else ()),
+            Requirement(names.NAMESPACE_NAME_LABEL, "NotIn", spared),
             *([equal(names.NAMESPACE_NAME_LABEL, *self.namespaces)] if self.namespaces else ()),
         )
 
@@ -81,6 +80,10 @@ class Scope:
         if kind == CRD and not self.home and any(name.partition(".")[2] == group for group, _ in self.kinds):
             return True  # a CRD is named PLURAL.GROUP
         return self.covers_name(kind, name)
+
+    def may_cover(self, obj: Json) -> bool:
+        """Whatever labels its namespace has."""
+        return self.covers(obj, lambda _: None)
 
     def may_gate_in(self, namespace: str) -> bool:
         """By the namespace's name alone, for those who may not read its labels."""

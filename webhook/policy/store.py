@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from webhook.api.reference import PolicyRef
+from webhook.api.run import GateRun
 from webhook.kube.client import TIMEOUT, Client
 from webhook.kube.informer import Informer, Listener, whole
 from webhook.kube.resources import GATES, POLICIES, TEMPLATES, Resource
@@ -159,6 +160,11 @@ class PolicyStore:
     def cached(self, ref: PolicyRef) -> Policy | None:
         stored = self.stored(ref)
         return stored.in_force if stored else None
+
+    def of_run(self, run: GateRun) -> Policy | None:
+        """None if the run's policy has gone, even if another now has its name."""
+        policy = self.cached(run.policy)
+        return policy if policy and policy.uid == run.spec.policy_uid else None
 
     def live(self, ref: PolicyRef, timeout: float = TIMEOUT) -> Policy | None:
         """Raises ApiError."""

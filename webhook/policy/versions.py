@@ -7,13 +7,8 @@ from dataclasses import replace
 from webhook.checks.context import Context
 from webhook.kube.errors import Busy, KindNotServed, ReadError
 from webhook.kube.selection import Selection
-from webhook.meta.objects import Json, dig, find_condition, is_terminating, uid_of
+from webhook.meta.objects import Json, dig, find_condition, is_terminating, may_be_custom, uid_of
 from webhook.policy.request import Request, reference
-
-
-def may_be_custom(group: str) -> bool:
-    """The API server refuses a CustomResourceDefinition whose group has no dot."""
-    return "." in group
 
 
 def is_permanent(group: str, version: str) -> bool:

@@ -43,7 +43,7 @@ class ObservedRevision:
             target=reference(obj),
             revision=policy.revisions.of_rollout(obj),
             fields=prune(redact({"target": obj}), policy.record_reads | TARGET_IDENTITY)["target"],
-            covered=not is_terminating(obj) and policy.scope.covers(obj, lambda _: None),
+            covered=not is_terminating(obj) and policy.scope.may_cover(obj),
             deployed=deployed,
             fingerprint=fingerprint_of(obj),
             labels=labels_of(obj),

@@ -7,7 +7,7 @@ from webhook.checks.context import Context
 from webhook.checks.step import POLL, Progress
 from webhook.kube.errors import Busy, KindNotServed, ReadError
 from webhook.kube.selection import Selection
-from webhook.meta.objects import Json, uid_of, version_of
+from webhook.meta.objects import Json, resource_version_of, uid_of
 from webhook.policy.compiled import Policy
 
 
@@ -39,7 +39,7 @@ def follow_target(run: GateRun, policy: Policy | None, context: Context) -> Prog
         return Progress(status, POLL if isinstance(error, Busy) else None)
     for obj in found:
         if policy.revisions.has_moved(spec.change, obj):
-            return Progress(status.replace(outdated_by=str(version_of(obj))))
+            return Progress(status.replace(outdated_by=str(resource_version_of(obj))))
     return Progress(status, seconds, (selection_of(spec.target),))
 
 

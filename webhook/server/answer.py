@@ -17,6 +17,8 @@ from webhook.meta.objects import Json
 from webhook.meta.text import printable, shorten
 
 MAX_MESSAGE_LENGTH = 8192
+ANSWER_MARGIN = 1.5
+"""Seconds kept for the answer. The API server rounds up the time that is left, and treats an overrun as a failure."""
 NOTHING_CHANGED = "Nothing has been changed, and it is safe to repeat this command."
 # Past 4,096 characters in all, the API server cuts every warning to 256.
 _MAX_WARNINGS, _MAX_WARNING_LENGTH = 6, 640

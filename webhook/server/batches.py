@@ -21,12 +21,12 @@ class _Batch:
 
 
 @dataclass(slots=True)
-class _Line:
+class _Queue:
     """The patches of one object."""
 
-    gathering: _Batch = field(default_factory=_Batch)
+    next_batch: _Batch = field(default_factory=_Batch)
     writing: threading.Lock = field(default_factory=threading.Lock)
-    present: int = 0
+    senders: int = 0
 
 
 class PatchBatches:
@@ -34,35 +34,35 @@ class PatchBatches:
 
     def __init__(self, write: Callable[[str, Json, Deadline], None]) -> None:
         self._write = write
-        self._lines: dict[str, _Line] = {}
+        self._queues: dict[str, _Queue] = {}
         self._lock = threading.Lock()
 
     def patch(self, name: str, patch: Json, deadline: Deadline) -> None:
         """Returns once it is stored. Raises ApiError, after which it may be stored all the same, as with any write."""
         with self._lock:
-            line = self._lines.setdefault(name, _Line())
-            batch = line.gathering
+            queue = self._queues.setdefault(name, _Queue())
+            batch = queue.next_batch
             batch.patch = _combined(batch.patch, patch)
-            line.present += 1
+            queue.senders += 1
         try:
-            if line.writing.acquire(timeout=deadline.seconds_left):
+            if queue.writing.acquire(timeout=deadline.seconds_left):
                 try:
-                    self._send(name, line, batch, deadline)
+                    self._send(name, queue, batch, deadline)
                 finally:
-                    line.writing.release()
+                    queue.writing.release()
         finally:
             with self._lock:
-                line.present -= 1
-                if not line.present:
-                    del self._lines[name]
+                queue.senders -= 1
+                if not queue.senders:
+                    del self._queues[name]
         if not batch.written:
             raise batch.error or ApiError(0, f"an earlier write of {name} did not finish in time")
 
-    def _send(self, name: str, line: _Line, batch: _Batch, deadline: Deadline) -> None:
+    def _send(self, name: str, queue: _Queue, batch: _Batch, deadline: Deadline) -> None:
         with self._lock:
-            if line.gathering is not batch:
+            if queue.next_batch is not batch:
                 return  # another of its senders had the turn first
-            line.gathering = _Batch()
+            queue.next_batch = _Batch()
         try:
             self._write(name, batch.patch, deadline)
         except ApiError as error:

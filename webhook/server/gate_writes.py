@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from webhook.api import names
 from webhook.api.policy import MatchResource
 from webhook.kube.access import account_info, may, rule_text
-from webhook.kube.account import account_may_not
+from webhook.kube.account import READ_VERBS, account_may_not
 from webhook.kube.client import Client
 from webhook.kube.discovery import Discovery
 from webhook.kube.errors import KindNotServed
@@ -67,7 +67,7 @@ class GateWrite:
         # Only a warning, because the account's binding may come later in the same apply.
         home = self._gate.ref.namespace
         if not self._may(account_info(home, names.GATE_ACCOUNT), "get", resource):
-            missing = account_may_not(resource, home, ["get", "list", "watch"])
+            missing = account_may_not(resource, home, READ_VERBS)
             self.warnings.append(f"it does not gate {resource} yet: {missing}")
         return None
 

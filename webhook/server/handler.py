@@ -24,15 +24,15 @@ from webhook.policy.request import Request
 from webhook.policy.store import PolicyStore
 from webhook.policy.waiver_store import WaiverStore
 from webhook.reporting import metrics
-from webhook.server.answer import NOTHING_CHANGED, Answer
+from webhook.server.answer import ANSWER_MARGIN, NOTHING_CHANGED, Answer
 from webhook.server.holds import Holds, gates_key
 from webhook.server.limiter import AT_ONCE, ConcurrencyLimiter, TeamLane
 from webhook.server.pacing import RetrySchedule, held_schedule, unheld_schedule
 from webhook.server.reporting import Reporter, audit_annotations
 from webhook.server.runs import RunClient, TooManyRunsError
 
-# The API server rounds up the time that it says is left, and treats an overrun as `failurePolicy` says.
-_DECIDE_MARGIN, _WRITE_MARGIN = 1.5, 1.1
+# The writes that a decision lists may use a part of the margin.
+_WRITE_MARGIN = 1.1
 _MIN_DECIDE_SECONDS = 0.4
 # With less than this, running out of time says nothing about the checks, and the next attempt will have more.
 _FAIR_DECIDE_SECONDS = 15
@@ -173,7 +173,7 @@ class AdmissionHandler:
         return unheld_schedule(decision.max_wait, waited)
 
     def _decide(self, review: _Review) -> Decision:
-        patience = min(_WAIT_FOR_LIMITER, self._deadline(review, 2 * _DECIDE_MARGIN).seconds_left)
+        patience = min(_WAIT_FOR_LIMITER, self._deadline(review, 2 * ANSWER_MARGIN).seconds_left)
         with self._limiter.take(self._lane(review.call), patience) as admitted:
             if not admitted:
                 raise RetryLaterError(f"it is busy with {AT_ONCE} other requests", random.randint(*_BUSY_PAUSE))
@@ -197,7 +197,7 @@ class AdmissionHandler:
         return TeamLane(call.policy.owner, namespace, is_namespace=kind_of(call.request.target) == NAMESPACE)
 
     def _decide_and_write(self, review: _Review) -> Decision:
-        call, deadline = review.call, self._deadline(review, _DECIDE_MARGIN)
+        call, deadline = review.call, self._deadline(review, ANSWER_MARGIN)
         policy = review.policy = self._policies.at_least(
             call.policy, call.policy_uid, call.generation, deadline.seconds_left
         )
@@ -262,7 +262,7 @@ class AdmissionHandler:
 
     def _deadline(self, review: _Review, margin: float) -> Deadline:
         """That many seconds before the API server stops waiting. Even the shortest call gets a moment."""
-        seconds = max(review.call.timeout - margin, _MIN_DECIDE_SECONDS + _DECIDE_MARGIN - margin)
+        seconds = max(review.call.timeout - margin, _MIN_DECIDE_SECONDS + ANSWER_MARGIN - margin)
         return Deadline(review.started + seconds, self._monotonic)
 
 

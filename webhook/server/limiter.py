@@ -35,7 +35,8 @@ class ConcurrencyLimiter:
     @contextmanager
     def take(self, lane: PolicyRef | TeamLane, patience: float) -> Iterator[bool]:
         """Whether there was room within `patience` seconds."""
-        free, room = self._free(lane), self._room(lane) if isinstance(lane, TeamLane) else None
+        free = self._free(lane)
+        room = self._room(lane) if isinstance(lane, TeamLane) else None
         if room and not room.acquire(blocking=False):
             yield False
             return

@@ -15,7 +15,7 @@ from webhook.kube.errors import ApiError
 from webhook.meta.clock import Clock
 from webhook.meta.digest import digest
 from webhook.meta.objects import Json, dig, name_of, uid_of
-from webhook.meta.text import shorten
+from webhook.meta.text import first_lines, shorten
 from webhook.meta.times import format_duration
 from webhook.policy.compiled import Policy
 from webhook.policy.request import Request, reference
@@ -58,8 +58,7 @@ class RequestNotifier:
 
     def _notification(self, request: Request, policy: Policy, events: list[Event], key: str) -> Notification:
         reason, target = events[0].reason, _target(request)
-        lines = [event.message for event in events[:_MAX_LINES]]
-        lines += [f"and {len(events) - _MAX_LINES} more"] if len(events) > _MAX_LINES else []
+        lines = first_lines([event.message for event in events], _MAX_LINES)
         return Notification(
             id=digest(request.uid, policy.uid, reason, [event.run for event in events]),
             reason=reason,

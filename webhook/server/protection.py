@@ -13,14 +13,12 @@ from webhook.policy.identities import is_built_in
 from webhook.policy.request import Request
 from webhook.policy.store import PolicyStore
 from webhook.reporting import metrics
-from webhook.server.answer import Answer
+from webhook.server.answer import ANSWER_MARGIN, Answer
 from webhook.server.holds import Holds
 from webhook.server.pacing import held_schedule
 from webhook.server.reporting import Reporter
 from webhook.server.settings import ServerSettings
 
-# For the answer to reach the API server before its own time limit.
-_MARGIN = 1.5
 # A client that deletes a policy and its objects together may reach the policy first. The denial waits this long.
 _GRACE = 3.0
 # No watch tells when a guarded object has gone.
@@ -46,13 +44,13 @@ class DeletionHandler:
         self._clock = clock
 
     def review_policy(self, request: Request, timeout: float, client_gone: Callable[[], bool]) -> Answer:
-        # From the review, because the watch may not have seen this policy yet.
         if request.target.get("kind") == "Gate" and not self._policies.teams.enabled:
             return Answer(Verdict.ADMIT)
+        # From the review, because the watch may not have seen this policy yet.
         policy = Policy(request.target, self._settings.system_namespace)
         if policy.spec.deletion_protection:
             return self._protect(policy, request, timeout, client_gone)
-        return Answer(Verdict.ADMIT, warnings=self._warnings(policy, Deadline.after(timeout - _MARGIN)))
+        return Answer(Verdict.ADMIT, warnings=self._warnings(policy, Deadline.after(timeout - ANSWER_MARGIN)))
 
     def review_definition(
         self, ref: PolicyRef, request: Request, timeout: float, client_gone: Callable[[], bool]
@@ -79,7 +77,7 @@ class DeletionHandler:
         ]
 
     def _protect(self, policy: Policy, request: Request, timeout: float, client_gone: Callable[[], bool]) -> Answer:
-        started, deadline = self._clock(), Deadline.after(timeout - _MARGIN)
+        started, deadline = self._clock(), Deadline.after(timeout - ANSWER_MARGIN)
         user, schedule = request.username, held_schedule(policy.spec.max_wait, timeout)
         waits = not (request.dry_run or is_built_in(user) or user in self._settings.no_wait_for)
         hold = Deadline.after(schedule.hold if waits else 0)

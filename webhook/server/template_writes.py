@@ -6,6 +6,7 @@ from webhook.kube.client import Client
 from webhook.kube.resources import GATES, POLICIES
 from webhook.meta.clock import Deadline
 from webhook.meta.objects import Json, is_terminating, name_of
+from webhook.meta.text import first_lines
 from webhook.policy.compiled import Policy
 from webhook.policy.request import Request
 from webhook.policy.store import PolicyStore
@@ -54,7 +55,7 @@ def _users(name: str, policies: PolicyStore, client: Client, deadline: Deadline)
 
 
 def _some(lines: list[str]) -> list[str]:
-    return [*lines[:_MAX_NAMED], f"and {len(lines) - _MAX_NAMED} more"] if len(lines) > _MAX_NAMED else lines
+    return first_lines(lines, _MAX_NAMED)
 
 
 def _refusal(headline: str, lines: list[str]) -> Answer:

@@ -13,15 +13,13 @@ from webhook.policy.advice import advise
 from webhook.policy.compiled import Policy
 from webhook.policy.request import Request
 from webhook.policy.store import PolicyStore
-from webhook.server.answer import Answer
+from webhook.server.answer import ANSWER_MARGIN, Answer
 from webhook.server.approval_writes import review_approval
 from webhook.server.gate_writes import GateWrite
 from webhook.server.settings import ServerSettings
 from webhook.server.template_writes import review_template
 
 _UNPROTECTED = {"deletionProtection": False}
-# For the answer to reach the API server before its own time limit.
-_MARGIN = 1.5
 _RETRY_AFTER = 2
 
 
@@ -34,7 +32,7 @@ class Validator:
     def review(self, request: Request, timeout: float) -> Answer:
         if request.old_target and _spec(request.old_target) == _spec(request.target):
             return Answer(Verdict.ADMIT)  # one that was stored broken can still be labelled, and lose its finalizers
-        deadline = Deadline.after(max(timeout - _MARGIN, timeout / 2))
+        deadline = Deadline.after(max(timeout - ANSWER_MARGIN, timeout / 2))
         try:
             if kind_of(request.target) == TEMPLATES.group_kind:
                 return review_template(request, self._policies, self._client, deadline)

@@ -23,6 +23,13 @@ def names_of(team):
     return [each["metadata"]["name"] for each in configurations(team)]
 
 
+def gates_in(team):
+    """All that the team's configuration says of its Gates."""
+    (found,) = configurations(team)
+    entries = {key: text for key, text in found["metadata"]["annotations"].items() if key.startswith(GATE_KEY_PREFIX)}
+    return entries, found["webhooks"][0]["matchConditions"]
+
+
 def attempt(team, name="probe"):
     return team.admin.apply(config_map(team.namespace, name), "--dry-run=server", check=False).stderr
 
@@ -68,6 +75,7 @@ def test_a_gate_is_repaired_moved_and_restarted_beside_another(new_team, teams, 
         team.gate(CONFIG_MAP, preDeployChecks=[NEVER])
     (shared,) = names_of(shop)
     target = f"validatingwebhookconfiguration/{shared}"
+    as_written = gates_in(shop)
     never = [{"op": "replace", "path": "/webhooks/0/matchConditions/0/expression", "value": "false"}]
 
     for tampering in (
@@ -77,7 +85,7 @@ def test_a_gate_is_repaired_moved_and_restarted_beside_another(new_team, teams, 
         ("label", target, *(f"{GATE_KEY_PREFIX}{team.namespace}-" for team in both)),
     ):
         kubectl(*tampering)
-        eventually(lambda: names_of(shop) == names_of(blog) == [shared] and "spoilt" not in str(configurations(shop)))
+        eventually(lambda: names_of(shop) == names_of(blog) == [shared] and gates_in(shop) == as_written)
         eventually(lambda: all(SHUT in attempt(team) for team in both))
 
     shop.gate(CONFIG_MAP, {"kind": "Service"}, preDeployChecks=[NEVER])
@@ -129,3 +137,22 @@ def test_a_gate_that_an_earlier_release_registered_stays_in_force_and_moves_when
     assert team.api.get(WEBHOOK_CONFIGURATIONS, "", own) is None
     assert len(names_of(team)) == 2
     assert SHUT in attempt(team)
+
+
+def test_an_admin_lifts_one_deleted_gate_while_all_of_holdfast_is_down(new_team, teams):
+    shop, blog = both = new_team(), new_team()
+    for team in both:
+        team.gate(CONFIG_MAP, preDeployChecks=[NEVER])
+    teams.controller.kill()
+    teams.webhook.kill()
+    shop.admin("delete", "gate", "gate")
+    assert DOWN in attempt(shop)
+
+    (configuration,) = configurations(shop)
+    for condition in configuration["webhooks"][0]["matchConditions"]:
+        if condition["name"] == shop.namespace:
+            condition["expression"] = f"request.namespace != '{shop.namespace}'"
+    teams.api.replace(WEBHOOK_CONFIGURATIONS, configuration)
+
+    eventually(lambda: attempt(shop) == "")
+    assert DOWN in attempt(blog)

@@ -10,9 +10,11 @@ LATER = NOW + timedelta(minutes=1)
 
 
 def test_the_transition_time_moves_only_with_the_status():
-    first = with_condition([], "Ready", False, "NotInEffect", "not yet", 1, NOW)
-    (reworded,) = with_condition(first, "Ready", False, "WebhookUnavailable", "down", 2, LATER)
-    (changed,) = with_condition(first, "Ready", True, "Enforced", "up", 2, LATER)
+    first = with_condition([], "Ready", False, reason="NotInEffect", message="not yet", generation=1, now=NOW)
+    (reworded,) = with_condition(
+        first, "Ready", False, reason="WebhookUnavailable", message="down", generation=2, now=LATER
+    )
+    (changed,) = with_condition(first, "Ready", True, reason="Enforced", message="up", generation=2, now=LATER)
 
     assert (reworded.last_transition_time, reworded.reason, reworded.observed_generation) == (
         NOW,
@@ -23,12 +25,14 @@ def test_the_transition_time_moves_only_with_the_status():
 
 
 def test_conditions_are_sorted_bounded_and_the_same_when_written_again():
-    once = with_condition([], "Passed", None, "Running", "x" * 5000, 1, NOW.replace(microsecond=7))
-    both = with_condition(once, "Finished", False, "Running", "running", 1, NOW)
+    once = with_condition(
+        [], "Passed", None, reason="Running", message="x" * 5000, generation=1, now=NOW.replace(microsecond=7)
+    )
+    both = with_condition(once, "Finished", False, reason="Running", message="running", generation=1, now=NOW)
 
     assert [(each.type, each.status) for each in both] == [("Finished", "False"), ("Passed", "Unknown")]
     assert (len(both[1].message), both[1].last_transition_time) == (1024, NOW)
-    assert with_condition(both, "Finished", False, "Running", "running", 1, LATER) == both
+    assert with_condition(both, "Finished", False, reason="Running", message="running", generation=1, now=LATER) == both
 
 
 @pytest.mark.parametrize(
@@ -36,7 +40,7 @@ def test_conditions_are_sorted_bounded_and_the_same_when_written_again():
 )
 def test_the_shared_assertion_refuses_a_status_that_lies(lie):
     def policy(**changes):
-        (ready,) = with_condition([], "Ready", True, "Enforced", "up", 2, NOW)
+        (ready,) = with_condition([], "Ready", True, reason="Enforced", message="up", generation=2, now=NOW)
         status = {"observedGeneration": 2, "conditions": [ready.to_json() | changes]}
         return {"kind": "GatePolicy", "metadata": {"generation": 2}, "status": status}
 

@@ -43,10 +43,17 @@ class Watching:
             unfinished=lambda namespace: [run for run in self.runs if run.spec.target.namespace == namespace],
             deploys_of=lambda _, uid: [run for run in self.runs if run.spec.target.uid == uid],
         )
-        connection = SimpleNamespace(client=None, discovery=SimpleNamespace(find=lambda *_: WIDGETS))
+        connection = SimpleNamespace(
+            client=SimpleNamespace(impersonating=lambda _: None), discovery=SimpleNamespace(find=lambda *_: WIDGETS)
+        )
         self.environment = replace(Simulation().environment, reader=OfflineCluster())
         self.reconciler = deploys.DeployReconciler(
-            connection, store, self.environment, self.keys.setdefault, self._clock, lambda _: None
+            connection,
+            runs=store,
+            environment=self.environment,
+            enqueue=self.keys.setdefault,
+            clock=self._clock,
+            wake_policy=lambda _: None,
         )
 
     def follow(self, **spec):

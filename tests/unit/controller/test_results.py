@@ -91,7 +91,11 @@ def deploys(runs, **seen):
         return SimpleNamespace(synced=seen[compiled.name] is not UNLISTED, get=lambda *_: seen[compiled.name])
 
     return Deploys(
-        SimpleNamespace(cached=lambda ref: policies.get(ref.name), all=policies.values),
+        SimpleNamespace(
+            of_run=lambda run: policies.get(run.policy.name),
+            cached=lambda ref: policies.get(ref.name),
+            all=policies.values,
+        ),
         SimpleNamespace(deploys_of=lambda uid, _: [found for found in runs if found.spec.policy_uid == uid]),
         SimpleNamespace(subscription_for=subscription_for),
     )

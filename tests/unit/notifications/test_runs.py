@@ -41,7 +41,7 @@ class Leader:
             runs=SimpleNamespace(
                 cached=lambda _: self.run, live=lambda _: self.run, save_status=self._save, informer=informer
             ),
-            policies=SimpleNamespace(cached=lambda _: self.policy, on_change=lambda _: None),
+            policies=SimpleNamespace(of_run=lambda _: self.policy, on_change=lambda _: None),
             enqueue=lambda *_: None,
             clock=lambda: self.now,
             monotonic=self._seconds,

@@ -27,7 +27,7 @@ class SlowServer:
         sent = []
         for member in members:
             sent.append(self.send(member))
-            eventually(lambda: self.writes and self.batches._lines["run"].present == len(sent), interval=0.001)
+            eventually(lambda: self.writes and self.batches._queues["run"].senders == len(sent), interval=0.001)
         return sent
 
     def finish(self):
@@ -58,7 +58,7 @@ def test_those_that_come_during_a_write_go_next_as_one(server):
         {"answeredAt": "a", "members": {"a": {"used": True}}},
         {"answeredAt": "d", "members": {member: {"used": True} for member in "bcd"}},
     ]
-    assert server.batches._lines == {}
+    assert server.batches._queues == {}
 
 
 @pytest.mark.parametrize("error", [ApiError(404, "the run has gone"), RuntimeError("a bug")])

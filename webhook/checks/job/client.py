@@ -53,7 +53,7 @@ class JobClients:
 
     def of(self, policy: PolicyRef) -> "Jobs":
         identity = identity_of(policy)
-        return Jobs(self._client.impersonating(identity) if identity else self._client, policy)
+        return Jobs(self._client.impersonating(identity), policy)
 
 
 class Jobs:

@@ -25,8 +25,7 @@ class ResourceClients:
         self.is_remote = is_remote
 
     def of(self, policy: PolicyRef) -> "Resources":
-        client, identity = self._cluster.client, identity_of(policy)
-        client = client.impersonating(identity) if identity else client
+        client = self._cluster.client.impersonating(identity_of(policy))
         return Resources(client, self._cluster.discovery, policy, is_remote=self.is_remote)
 
 

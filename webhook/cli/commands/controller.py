@@ -88,9 +88,9 @@ def main(
     stop = processes.stop_on_signal()
     with talking_to_cluster():
         reader, environment = wiring.live(kubeconfig, context, library, as_user=as_user, as_groups=as_groups)
-    health = Probes()
+    state = Probes()
     if metrics_port:
         listener = processes.listen(address, metrics_port, flag="--metrics-port")
-        probes.serve_probes(listener, alive=health.why_stuck, ready=health.why_not_ready)
-    if not lead(settings, reader, environment, stop, health=health):
+        probes.serve_probes(listener, alive=state.why_stuck, ready=state.why_not_ready)
+    if not lead(settings, reader, environment, stop, probes=state):
         raise typer.Exit(CANNOT_TELL)

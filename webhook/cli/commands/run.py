@@ -83,10 +83,10 @@ def main(
         client = reader.local.client
         log.info("using the cluster %s%s", client.host, f" (context {client.context})" if client.context else "")
         bootstrap.install(client, system_namespace, teams=teams)
-    health = Probes()
+    state = Probes()
     if metrics_port:
         listener = processes.listen(address, metrics_port + 1, flag="--metrics-port")
-        probes.serve_probes(listener, alive=health.why_stuck, ready=health.why_not_ready)
+        probes.serve_probes(listener, alive=state.why_stuck, ready=state.why_not_ready)
 
     flags = {
         "address": address,
@@ -117,7 +117,7 @@ def main(
                 disable.unregister(client, "NotRunning", "holdfast run has exited, and lifted this gate.")
                 log.warning("every gate is lifted, so a command that was waiting now goes through without its checks")
 
-        stopped = lead(settings, reader, environment, stop, before_handover=unregister, health=health)
+        stopped = lead(settings, reader, environment, stop, before_handover=unregister, probes=state)
         clean = stopped and webhook.poll() is None
     if not clean:
         raise typer.Exit(CANNOT_TELL)

@@ -5,7 +5,7 @@ from webhook.kube import secrets
 from webhook.kube.client import Client
 from webhook.kube.informer import Informer, named, whole
 from webhook.kube.resources import SECRETS
-from webhook.meta.objects import dig, qualified
+from webhook.meta.objects import Json, dig, qualified
 
 
 class OwnSecret:
@@ -17,16 +17,19 @@ class OwnSecret:
         self.informer = Informer(client, SECRETS, whole, namespace, named(name))
 
     @property
+    def _stored(self) -> Json | None:
+        return self.informer.get(qualified(self._namespace, self.name))
+
+    @property
     def data(self) -> dict[str, bytes]:
-        return secrets.decode(self.informer.get(qualified(self._namespace, self.name)))
+        return secrets.decode(self._stored)
 
     @property
     def rotation_requested(self) -> bool:
-        secret = self.informer.get(qualified(self._namespace, self.name))
-        return dig(secret, "metadata", "annotations", names.ROTATE_ANNOTATION) is not None
+        return dig(self._stored, "metadata", "annotations", names.ROTATE_ANNOTATION) is not None
 
     def save(self, data: dict[str, bytes], *, rotated: bool = True) -> None:
-        stored = self.informer.get(qualified(self._namespace, self.name))
+        stored = self._stored
         if stored is None:
             metadata = {
                 "namespace": self._namespace,

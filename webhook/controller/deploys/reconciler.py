@@ -78,6 +78,7 @@ class DeployReconciler:
     def __init__(
         self,
         connection: Connection,
+        *,
         runs: RunStore,
         environment: Environment,
         enqueue: Callable[[DeployKey], None],

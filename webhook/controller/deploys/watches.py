@@ -163,7 +163,7 @@ class DeployWatches:
 
     def subscribe(self, source: Source, namespaces: Collection[str], observer: Observer) -> dict[str, Subscription]:
         """By the namespace that is watched, which is empty for the whole cluster. Raises ApiError."""
-        client = self._client.impersonating(source.identity) if source.identity else self._client
+        client = self._client.impersonating(source.identity)
         wanted, subscriptions = frozenset(namespaces), {}
         with self._lock:
             singly = bool(wanted) and not self._watches_everywhere(client, source, wanted)

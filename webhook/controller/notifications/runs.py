@@ -26,7 +26,6 @@ from webhook.meta.clock import Clock, Deadline, Monotonic
 from webhook.meta.digest import digest
 from webhook.meta.objects import Json
 from webhook.meta.text import shorten
-from webhook.policy.compiled import Policy
 from webhook.policy.store import PolicyStore
 from webhook.reporting import metrics
 from webhook.reporting.event import MAX_MESSAGE_LENGTH
@@ -81,7 +80,7 @@ class RunNotifier:
 
     def with_unsent(self, run: GateRun, status: GateRunStatus) -> GateRunStatus:
         """The status that is about to replace the run's, with the events of that change that somebody wants."""
-        policy = self._policy(run)
+        policy = self._policies.of_run(run)
         if not self._notifier.destinations(policy):
             return status
         added = [
@@ -136,15 +135,11 @@ class RunNotifier:
             if (run := self._runs.cached(name)) and run.policy == ref:
                 self._enqueue(name, 0.0)
 
-    def _policy(self, run: GateRun) -> Policy | None:
-        policy = self._policies.cached(run.policy)
-        return policy if policy and policy.uid == run.spec.policy_uid else None
-
     def _lacking(self, run: GateRun, event: UnsentEvent, progress: _Progress) -> list[Destination]:
         """By the policy as it is now, so that mending a URL sends what could not be sent."""
         return [
             destination
-            for destination in self._notifier.destinations(self._policy(run), event.reason)
+            for destination in self._notifier.destinations(self._policies.of_run(run), event.reason)
             if destination.key not in event.sent_to and (event.id, destination.key) not in progress.sent
         ]
 

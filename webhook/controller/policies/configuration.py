@@ -14,9 +14,8 @@ from webhook.controller.policies.webhooks import ClientConfig, new_configuration
 from webhook.kube.resources import APPROVALS, CRDS, GATES, POLICIES, RUNS, TEMPLATES, WAIVERS
 from webhook.meta.digest import digest
 from webhook.meta.labels import equal
-from webhook.meta.objects import GroupKind, Json, dig, labels_of, name_of
+from webhook.meta.objects import GroupKind, Json, dig, labels_of, may_be_custom, name_of
 from webhook.policy.compiled import Policy
-from webhook.policy.versions import may_be_custom
 
 WEBHOOK_CANARY = "webhook"
 GATE_SUFFIX = f".gate.{names.GROUP}"

@@ -91,7 +91,9 @@ def _mark_not_ready(client: Client, policy: Json, reason: str, message: str) -> 
     """The controller may be down, and a status must not claim a gate that is gone."""
     generation = policy["metadata"]["generation"]
     conditions = GatePolicyStatus.model_validate(policy["status"]).conditions
-    conditions = with_condition(conditions, "Ready", False, reason, message, generation, system_clock())
+    conditions = with_condition(
+        conditions, "Ready", False, reason=reason, message=message, generation=generation, now=system_clock()
+    )
     status = {"observedGeneration": generation, "conditions": [condition.to_json() for condition in conditions]}
     ref = PolicyRef.of(policy)
     try:

@@ -10,7 +10,7 @@ from webhook.controller.policies.kinds import DiscoveredKind
 from webhook.controller.policies.pacing import spread
 from webhook.controller.policies.readiness import Readiness
 from webhook.kube.access import account_info, may
-from webhook.kube.account import account_may_not
+from webhook.kube.account import READ_VERBS, account_may_not
 from webhook.kube.client import Client
 from webhook.kube.resources import Resource
 from webhook.meta.clock import Deadline
@@ -19,7 +19,9 @@ from webhook.policy.compiled import Policy
 from webhook.policy.teams import MAX_GATES
 
 TEAMS_DISABLED = Readiness(names.TEAMS_DISABLED, names.TEAMS_ARE_OFF)
-TOO_MANY = Readiness("TooManyGates", f"{MAX_GATES} other Gates are in force in this namespace, which is the limit")
+TOO_MANY = Readiness(
+    names.TOO_MANY_GATES, f"{MAX_GATES} other Gates are in force in this namespace, which is the limit"
+)
 
 # RBAC has no watch that tells what an account may do.
 _ASK_EVERY, _ASK_WHILE_REFUSED = 20.0, 2.0
@@ -70,15 +72,15 @@ class GateLimits:
             if known.may_get[resource] or registered.get(kind) == found.plural:
                 allowed[kind] = found
             if not known.may_get[resource]:
-                missing[kind] = account_may_not(resource, home, ["get", "list", "watch"])
+                missing[kind] = account_may_not(resource, home, READ_VERBS)
         if expired:
             known.expiry = Deadline.after(self._interval(refused=bool(missing)))
         if missing:
             kind = min(missing)
             effect = f"Its gate on {kind[1]} is shut" if kind in allowed else f"It does not gate {kind[1]}"
             fault = "; ".join(missing.values())
-            return allowed, Readiness("MissingPermission", f"{effect}: {missing[kind]}", fault=fault)
-        return allowed, Readiness("KindNotAllowed", unfit[0]) if unfit else None
+            return allowed, Readiness(names.MISSING_PERMISSION, f"{effect}: {missing[kind]}", fault=fault)
+        return allowed, Readiness(names.KIND_NOT_ALLOWED, unfit[0]) if unfit else None
 
     def next_look(self, ref: PolicyRef) -> float:
         """The seconds until its rights, or its place, should be looked at again."""
@@ -89,11 +91,10 @@ class GateLimits:
         self._known.pop(ref, None)
 
     def _interval(self, *, refused: bool) -> float:
+        known = list(self._known.copy().values())
         if refused:
-            return spread(
-                _ASK_WHILE_REFUSED, sum(not all(it.may_get.copy().values()) for it in self._known.copy().values())
-            )
-        return spread(_ASK_EVERY, len(self._known))
+            return spread(_ASK_WHILE_REFUSED, sum(False in each.may_get.copy().values() for each in known))
+        return spread(_ASK_EVERY, len(known))
 
 
 def _why_unfit(policy: Policy, resource: Resource, found: DiscoveredKind) -> str | None:

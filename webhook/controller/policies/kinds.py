@@ -11,9 +11,8 @@ from webhook.api.reference import PolicyRef
 from webhook.kube.client import Client
 from webhook.kube.discovery import Discovery
 from webhook.kube.errors import ApiError, KindNotServed, ReadError
-from webhook.meta.objects import GroupKind
+from webhook.meta.objects import GroupKind, may_be_custom
 from webhook.policy.compiled import Policy
-from webhook.policy.versions import may_be_custom
 
 _LOOK_UP_TIMEOUT = 5.0
 # Discovery has no watch. Built-in kinds change only when the cluster is upgraded.
@@ -73,15 +72,13 @@ class DiscoveredKinds:
     def _poll(self, key: _Wanted, poll: _Poll) -> None:
         (group, kind), version = key
         while not poll.stopped.is_set():
+            interval = _POLL_UNRESOLVED
             try:
-                found, interval = self._look_up(group, kind, version), _POLL_UNRESOLVED
+                found = self._look_up(group, kind, version)
                 if found.version:
                     interval = _POLL_CUSTOM if may_be_custom(group) else _POLL_BUILT_IN
             except ApiError as error:  # an outage says nothing new about the kind
-                found, interval = (
-                    poll.found or DiscoveredKind(problem=f"cannot look up {kind}: {error}"),
-                    _POLL_UNRESOLVED,
-                )
+                found = poll.found or DiscoveredKind(problem=f"cannot look up {kind}: {error}")
             with self._lock:
                 to_wake = list(poll.policies) if found != poll.found else []
                 poll.found = found

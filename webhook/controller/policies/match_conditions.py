@@ -11,10 +11,9 @@ from webhook.api import names
 from webhook.api.run import Phase
 from webhook.kube.resources import GATES, POLICIES, RESULTS
 from webhook.meta.labels import Requirement, Selector, equal
-from webhook.meta.objects import NAMESPACE, POD, GroupKind, Json
+from webhook.meta.objects import NAMESPACE, POD, GroupKind, Json, may_be_custom
 from webhook.policy import identities
 from webhook.policy.compiled import Policy
-from webhook.policy.versions import may_be_custom
 
 _USER = "request.userInfo.username"
 _USER_OR_NOBODY = "request.userInfo.?username.orValue('')"

@@ -74,10 +74,9 @@ class Preflight:
         self, policy: Policy, stored: list[FailedCluster], now: datetime, *, also: str = ""
     ) -> list[FailedCluster]:
         """`also` is a fault of this cluster that was found elsewhere."""
-        look = self._looks.get(policy.ref)
-        if look is None or look.faults is None or look.policy is not policy:
+        if (look := self._finished_look(policy)) is None:
             return stored
-        faults = dict(look.faults)
+        faults = dict(look.faults or {})
         if also:
             faults[IN_CLUSTER] = shorten("; ".join(filter(None, (also, faults.get(IN_CLUSTER)))), MAX_MESSAGE_LENGTH)
         since = {(failed.cluster_ref.name, failed.failure_message): failed.last_failure_time for failed in stored}
@@ -89,8 +88,7 @@ class Preflight:
         ]
 
     def matching_clusters(self, policy: Policy, stored: list[ClusterRef]) -> list[ClusterRef]:
-        look = self._looks.get(policy.ref)
-        if look is None or look.faults is None or look.policy is not policy:
+        if (look := self._finished_look(policy)) is None:
             return stored
         return [ClusterRef(name=name) for name in sorted(look.selected)]
 
@@ -121,6 +119,10 @@ class Preflight:
         if faults:
             return spread(_WHILE_FAILING, sum(bool(other.faults) for other in self._looks.copy().values()))
         return spread(_EVERY, len(self._looks))
+
+    def _finished_look(self, policy: Policy) -> _LastLook | None:
+        look = self._looks.get(policy.ref)
+        return look if look and look.faults is not None and look.policy is policy else None
 
     def _probe(self, policy: Policy, thorough: bool, *, due: frozenset[str] | None) -> LiveProbe:
         return LiveProbe(

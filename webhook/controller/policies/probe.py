@@ -11,6 +11,7 @@ from webhook.api.reference import PolicyRef
 from webhook.checks.context import Metrics
 from webhook.controller.settings import ControllerSettings
 from webhook.kube.access import account_info, may
+from webhook.kube.account import READ_VERBS
 from webhook.kube.client import TIMEOUT
 from webhook.kube.clusters import INVENTORIES
 from webhook.kube.errors import KindNotServed, ReadError
@@ -112,5 +113,5 @@ class LiveProbe:
         webhook = account_info(self.settings.system_namespace, names.WEBHOOK)
         if may(self.reader.local.client, webhook, verb, resource=resource, namespace=namespace, name=name):
             return None
-        verbs = ["get"] if resource == SECRETS and verb == "get" else ["get", "list", "watch"]
+        verbs = ("get",) if resource == SECRETS and verb == "get" else READ_VERBS
         return f"the webhook: {missing_permission(resource, namespace, verbs, local=True)}"

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 
+from webhook.api import names
 from webhook.api.conditions import with_condition
 from webhook.api.policy import GatePolicyStatus
 from webhook.api.reference import PolicyRef
@@ -93,7 +94,10 @@ class PolicyReconciler:
         ref = stored.policy.ref
         if not ref.namespace or self._share_after.passed or self._credentials.disabled:
             return False
-        return stored.is_ready and self._shared.has_own_configuration(ref)
+        if not (stored.is_ready and self._shared.has_own_configuration(ref)):
+            return False
+        client, name = self._credentials.client_config, configuration.configuration_name(ref)
+        return client is None or self._configurations.trusts(name, client.ca_bundle)
 
     def _unregister(self, ref: PolicyRef) -> bool:
         """Whether that is done."""
@@ -136,7 +140,7 @@ class PolicyReconciler:
         try:
             wanted, label, repaired = self._ensure(policy, kinds, client_config)
             if policy.problems:
-                reason = "DoesNotCompile" if policy.errors else "TemplateMissing"
+                reason = names.DOES_NOT_COMPILE if policy.errors else "TemplateMissing"
                 return Readiness(reason, f"Its gate is shut until this is mended: {policy.problems[0]}")
             if incomplete:
                 return incomplete
@@ -186,11 +190,18 @@ class PolicyReconciler:
         ready, now = readiness.reason == _ENFORCED, self._clock()
         known = old.failed_clusters if stored.enabled else []
         failed = self._preflight.failed_clusters(policy, known, now, also=readiness.fault)
+        conditions = with_condition(
+            old.conditions,
+            "Ready",
+            ready,
+            reason=readiness.reason,
+            message=readiness.message,
+            generation=policy.generation,
+            now=now,
+        )
         new = GatePolicyStatus(
             observed_generation=policy.generation,
-            conditions=with_condition(
-                old.conditions, "Ready", ready, readiness.reason, readiness.message, policy.generation, now
-            ),
+            conditions=conditions,
             failed_clusters=failed,
             matching_clusters=self._preflight.matching_clusters(policy, old.matching_clusters),
             recent_failures=self._failures.merged(policy.uid, old.recent_failures),

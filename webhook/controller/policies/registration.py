@@ -36,7 +36,10 @@ class WebhookConfigurations:
         self.informer = Informer(client, WEBHOOK_CONFIGURATIONS, whole)
 
     def published_bundles(self) -> set[bytes]:
-        return {base64.b64decode(config.get("caBundle", "")) for config in self._client_configs()}
+        return {bundle for each in self._own() for bundle in _bundles(each)}
+
+    def trusts(self, name: str, bundle: bytes) -> bool:
+        return _bundles(self.informer.get(name)) == {bundle}
 
     def all_trust(self, bundle: bytes) -> bool:
         return self.published_bundles() <= {bundle}
@@ -182,6 +185,10 @@ def _exempted_label(term: Json) -> str:
 
 def _webhooks(configuration: Json | None) -> dict[str, Json]:
     return {webhook["name"]: webhook for webhook in dig(configuration, "webhooks", default=())}
+
+
+def _bundles(configuration: Json | None) -> set[bytes]:
+    return {base64.b64decode(each["clientConfig"].get("caBundle", "")) for each in _webhooks(configuration).values()}
 
 
 def _annotations(configuration: Json | None) -> dict[str, str]:

@@ -25,8 +25,8 @@ class Deploys:
 
     def target_of(self, run: GateRun) -> ObservedRevision | None:
         """None if it is gone or going, or the run's policy no longer checks it. Raises NotListedError."""
-        policy = self._policies.cached(run.policy)
-        if policy is None or policy.uid != run.spec.policy_uid or not policy.tracks_deploys:
+        policy = self._policies.of_run(run)
+        if policy is None or not policy.tracks_deploys:
             return None
         observed = self._observed(policy, run.spec.target)
         return observed if observed and observed.covered else None

@@ -122,8 +122,7 @@ class ResultReconciler:
         return None
 
     def _rerun(self, run: GateRun) -> GateRun:
-        policy = self._policies.cached(run.policy)
-        if policy and policy.uid == run.spec.policy_uid:
+        if policy := self._policies.of_run(run):
             rerun(self._client, self._runs, run, policy=policy, now=self._clock())
         return self._runs.cached(run.name) or run
 

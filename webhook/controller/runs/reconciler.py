@@ -97,5 +97,7 @@ def _with_conditions(status: GateRunStatus, generation: int, now: datetime) -> G
     passed = (status.result is Result.PASSED) if status.result.final else None
     message = status.message or "no check has started"
     for kind, holds in (("Finished", status.result.final), ("Passed", passed)):
-        conditions = with_condition(conditions, kind, holds, status.result.value, message, generation, now)
+        conditions = with_condition(
+            conditions, kind, holds, reason=status.result.value, message=message, generation=generation, now=now
+        )
     return status.replace(conditions=conditions)

@@ -8,11 +8,10 @@ from webhook.admission.stored import StoredObjects
 from webhook.api.waiver import GateWaiver
 from webhook.checks.context import Context
 from webhook.kube.resources import Resource
-from webhook.meta.objects import GroupKind, Json, controller_of, group_of, kind_of, name_of
+from webhook.meta.objects import GroupKind, Json, controller_of, group_of, kind_of, may_be_custom, name_of
 from webhook.offline.scan.results import Item, Result
 from webhook.policy.compiled import Policy
 from webhook.policy.request import Operation, Request, reference
-from webhook.policy.versions import may_be_custom
 
 # The webhook exempts Kubernetes' controllers by their user names. A stored object shows its maker only by its owner.
 _BUILT_IN_OWNERS: dict[GroupKind, tuple[str, ...]] = {

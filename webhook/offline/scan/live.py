@@ -23,7 +23,7 @@ from webhook.offline.scan.scanner import Progress, Scanner, always_denying
 from webhook.offline.stored import templates_and_waivers
 
 # A Gate that is not Ready for one of these reasons is not scanned. It may name a host or a kind that it is not allowed.
-_REFUSED = ("DoesNotCompile", "KindNotAllowed", "MissingPermission", "TooManyGates")
+_REFUSED = (names.DOES_NOT_COMPILE, names.KIND_NOT_ALLOWED, names.MISSING_PERMISSION, names.TOO_MANY_GATES)
 
 
 @dataclass(frozen=True, slots=True)

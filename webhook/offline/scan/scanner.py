@@ -15,6 +15,7 @@ from webhook.kube.resources import Resource
 from webhook.kube.selection import Selection
 from webhook.meta.clock import Deadline
 from webhook.meta.objects import NAMESPACE, Json, is_terminating, namespace_of, own_namespace, uid_of
+from webhook.meta.text import first_names
 from webhook.offline.files import is_policy
 from webhook.offline.policies import PolicySet
 from webhook.offline.preview import denying_dry_runs
@@ -77,7 +78,7 @@ class Scanner:
         namespace = self._scan.namespace
         here = [policy for policy in self._policy_set.policies if not namespace or policy.scope.may_gate_in(namespace)]
         if others := sorted(str(policy.ref) for policy in here if self._phase not in policy.phases):
-            self._scan.notes.append(f"not scanned, for lack of {CHECK_LISTS[self._phase]}: {_some(others)}")
+            self._scan.notes.append(f"not scanned, for lack of {CHECK_LISTS[self._phase]}: {first_names(others, 10)}")
         return sorted((policy for policy in here if self._phase in policy.phases), key=lambda policy: policy.ref)
 
     def _find(self, kind: Selection) -> Resource | None:
@@ -118,7 +119,7 @@ class Scanner:
         request = request_for(obj, resource, scan.operation, self._user_info)
         exempt = scan.operation == "CREATE" and is_made_by_kubernetes(obj)
         for policy in policies:
-            if not policy.scope.covers(obj, lambda _: None) or is_own(obj, self._find_run, policy.ref):
+            if not policy.scope.may_cover(obj) or is_own(obj, self._find_run, policy.ref):
                 continue
             context = Context(self._environment, scan.now, Deadline.after(SECONDS_TO_DECIDE))
             items = (
@@ -133,7 +134,3 @@ def _exempt(obj: Json, policy: Policy, context: Context) -> list[Item] | None:
         if policy.scope.covers(obj, namespace_labels_from(context)):
             return [Item(Result.SKIPPED, reference(obj), policy.ref, "", _NEVER_GATED)]
     return None
-
-
-def _some(names: Sequence[str], limit: int = 10) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

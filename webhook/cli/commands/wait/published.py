@@ -9,7 +9,7 @@ from webhook.api.result import GateResult
 from webhook.api.run import GateRun, Phase
 from webhook.cli.commands.wait.result import WaitResult, WaitStatus, after_delete, combine, of_run
 from webhook.cli.results import as_run
-from webhook.meta.objects import Json, dig, labels_of, version_of
+from webhook.meta.objects import Json, dig, labels_of, resource_version_of
 
 _NO_RESULT = "it has no result: no policy with validateHealths checks it as it is, or the controller is not running"
 
@@ -39,7 +39,7 @@ def unpublished_deletes(events: Sequence[Json], runs: Sequence[GateRun]) -> list
 
     `events` are those that the webhook left for its name. Without them, an earlier object's pass could answer.
     """
-    uid = dig(max(events, key=version_of, default={}), "involvedObject", "uid")
+    uid = dig(max(events, key=resource_version_of, default={}), "involvedObject", "uid")
     recorded = {
         PolicyRef.from_labels(labels_of(event)) for event in events if dig(event, "involvedObject", "uid") == uid
     }

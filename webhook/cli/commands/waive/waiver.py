@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from webhook.api import names
 from webhook.api.policy import CHECK_LISTS
 from webhook.api.run import Phase
-from webhook.api.waiver import GateWaiver
+from webhook.api.waiver import MAX_REASON_LENGTH, GateWaiver
 from webhook.cli.describe import waived
 from webhook.cli.policies import compile_policy, name_in_commands, scope_of, waiver_limits_of
 from webhook.cli.session import CommandError, Session, nearest
@@ -19,7 +19,6 @@ from webhook.meta.objects import CRD, NAMESPACE, Json, dig
 from webhook.meta.times import format_duration, format_time
 from webhook.policy.waivers import describe_limits
 
-MAX_REASON_LENGTH = 1024
 # No request starts the checks after a deploy, so there is nothing for a waiver to let past.
 _WAIVABLE = (Phase.PRE_DEPLOY, Phase.PRE_DELETE, Phase.POST_DELETE)
 
