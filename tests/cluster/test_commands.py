@@ -165,6 +165,16 @@ def assert_each_says(holdfast, advice, commands, *flags):
         assert re.fullmatch(f"error: .*{advice}.*\n", result.stderr), result
 
 
+def test_waiving_an_object_that_does_not_exist_says_so(gate, holdfast, namespace):
+    policy = gate(CONFIG_MAP, preDeployChecks=[NEVER])
+
+    def warning(name):
+        return holdfast.cli("waive", policy, f"cm/{name}", "-n", namespace, "--for=1m", "--reason=test").stderr
+
+    assert f"There is no ConfigMap {namespace}/kube-root-ca now" in warning("kube-root-ca")
+    eventually(lambda: "There is no" not in warning("kube-root-ca.crt"))
+
+
 def test_a_mistyped_name_is_refused_in_one_line(gate, holdfast, kubectl, namespace):
     policy = gate(CONFIG_MAP, preDeployChecks=[NEVER])
     typos = [("status", policy[:-1]), ("waive", policy[:-1], "--for=1m", "--reason=test")]

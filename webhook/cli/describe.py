@@ -69,7 +69,9 @@ class RunView:
         if spec.revoked or spec.superseded_at or status.result in (Result.PASSED, Result.CANCELLED):
             return
         if status.result.failed and not (status.stands_until and self.for_team):
-            yield hint("retry", self.about("rerun", run.name, spec.target))
+            yield hint(
+                "retry, with the role edit" if self.for_team else "retry", self.about("rerun", run.name, spec.target)
+            )
         if current and current.approval:
             if not status.result.final:
                 yield from self._how_to_answer(run)

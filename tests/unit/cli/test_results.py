@@ -59,7 +59,7 @@ def test_a_team_is_offered_only_what_it_may_do_and_is_not_told_that_nothing_is_g
     ] == [
         f"follow: holdfast status {HELD.name} -n shop --watch",
         f"log: holdfast logs {FAILED.name} -n shop",
-        f"retry: holdfast rerun {FAILED.name} -n shop",
+        f"retry, with the role edit: holdfast rerun {FAILED.name} -n shop",
     ]
 
 

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
@@ -17,6 +18,7 @@ from webhook.controller.results.namespaces import NamespaceState
 from webhook.controller.results.reruns import to_revoke
 from webhook.policy.compiled import Policy
 from webhook.policy.fingerprint import fingerprint_of
+from webhook.policy.store import PolicyStore
 from webhook.runs.deploys import ObservedRevision
 
 OBSERVED = ObservedRevision(WEB, "a", {}, covered=True, deployed=True, fingerprint="now")
@@ -90,12 +92,10 @@ def deploys(runs, **seen):
     def subscription_for(compiled, _):
         return SimpleNamespace(synced=seen[compiled.name] is not UNLISTED, get=lambda *_: seen[compiled.name])
 
+    store = SimpleNamespace(cached=lambda ref: policies.get(ref.name), all=policies.values)
+    store.of_run = partial(PolicyStore.of_run, store)
     return Deploys(
-        SimpleNamespace(
-            of_run=lambda run: policies.get(run.policy.name),
-            cached=lambda ref: policies.get(ref.name),
-            all=policies.values,
-        ),
+        store,
         SimpleNamespace(deploys_of=lambda uid, _: [found for found in runs if found.spec.policy_uid == uid]),
         SimpleNamespace(subscription_for=subscription_for),
     )

@@ -47,7 +47,14 @@ def main(
     """Let requests past a gate for a while. Each use is recorded."""
     from webhook.api.reference import PolicyRef
     from webhook.cli import json_output, targets, terminal
-    from webhook.cli.commands.waive.waiver import beyond_limits, build_waiver, confirmation, not_lifted, parse_phase
+    from webhook.cli.commands.waive.waiver import (
+        about_missing,
+        beyond_limits,
+        build_waiver,
+        confirmation,
+        not_lifted,
+        parse_phase,
+    )
     from webhook.cli.policies import list_gates
     from webhook.cli.session import open_session
     from webhook.kube.resources import POLICIES, WAIVERS
@@ -61,12 +68,13 @@ def main(
         kubeconfig, context, as_user=as_user, as_groups=as_groups, namespace=namespace or home
     ) as session:
         policies = session.client.list(POLICIES)
+        named = targets.resolve(session, target, any_namespace=all_namespaces) if target else None
         waiver = build_waiver(
             policies + list_gates(session, None if policy == "*" else home),
             policy,
             reason=reason,
             expires_at=system_clock() + length,
-            target=targets.resolve(session, target, any_namespace=all_namespaces) if target else None,
+            target=named,
             namespace=namespace,
             checks=checks or (),
             phases=[parse_phase(phase) for phase in phases or ()],
@@ -79,5 +87,5 @@ def main(
             terminal.show_json(json_output.of_waiver(waiver))
         else:
             terminal.show(confirmation(waiver, length, session.command))
-        terminal.show([*limited, *not_lifted(session, waiver, policies)], stderr=True)
+        terminal.show([*limited, *not_lifted(session, waiver, policies), *about_missing(session, named)], stderr=True)
         session.name_cluster()

@@ -13,7 +13,7 @@ from webhook.cli.describe import waived
 from webhook.cli.policies import compile_policy, name_in_commands, scope_of, waiver_limits_of
 from webhook.cli.session import CommandError, Session, nearest
 from webhook.cli.targets import NamedObject
-from webhook.cli.terminal import BAD, COMMAND, STRONG, Command, Line, line
+from webhook.cli.terminal import BAD, BUSY, COMMAND, STRONG, Command, Line, line
 from webhook.kube.errors import ApiError
 from webhook.meta.objects import CRD, NAMESPACE, Json, dig
 from webhook.meta.times import format_duration, format_time
@@ -109,6 +109,13 @@ def not_lifted(session: Session, waiver: GateWaiver, policies: Sequence[Json]) -
             }
             for name in sorted(fixed.intersection(spec.checks or fixed)):
                 yield line((f"Check {name} of policy {policy.ref} is not waivable, and still applies.", BAD))
+
+
+def about_missing(session: Session, target: NamedObject | None) -> Iterator[Line]:
+    """A mistyped name would waive nothing, but an object that is yet to be created has to be named too."""
+    with suppress(ApiError, CommandError):  # the right to waive does not depend on the right to read the target
+        if target and target.namespace is not None and target.read(session) is None:
+            yield line((f"There is no {target} now. Unless it is yet to be created, check its name.", BUSY))
 
 
 def _named(policies: Sequence[Json], name: str) -> list[Json]:
