@@ -65,11 +65,11 @@ def resource_of(ref: PolicyRef) -> Resource:
 
 def gate_mark(gate: Policy) -> str:
     """Says in a URL which Gate is meant, and in which form. It has no names, because other teams can see that URL."""
-    return _mark_prefix(gate.ref) + digest(gate.stamp, gate.generation)[:_MARK_DIGITS]
+    return f"{_short(str(gate.ref))}-{_short(gate.stamp)}-{gate.generation}"
 
 
-def _mark_prefix(gate: PolicyRef) -> str:
-    return f"{digest(str(gate))[:_MARK_DIGITS]}-"
+def _short(text: str) -> str:
+    return digest(text)[:_MARK_DIGITS]
 
 
 def _forget_metrics(old: StoredPolicy | None, new: StoredPolicy | None) -> None:
@@ -184,11 +184,14 @@ class PolicyStore:
 
     def marked_gate(self, namespace: str, marks: Collection[str], timeout: float) -> Policy | None:
         """The namespace's Gate among those of a shared webhook, no older than its mark. Raises ApiError."""
+        marked = {gate: (stamp, int(generation)) for gate, stamp, generation in (mark.split("-") for mark in marks)}
         for stored in self._gates.get(namespace, {}).values():
-            if gate_mark(stored.policy) in marks:
-                return stored.policy
+            gate = stored.policy
+            if found := marked.get(_short(str(gate.ref))):
+                is_current = _short(gate.stamp) == found[0] and gate.generation >= found[1]
+                return gate if is_current else self.live(gate.ref, timeout)
         deadline = Deadline.after(timeout)
         for ref in map(PolicyRef.of, self._client.list(GATES, namespace, timeout=timeout)):
-            if any(mark.startswith(_mark_prefix(ref)) for mark in marks):
+            if _short(str(ref)) in marked:
                 return self.live(ref, deadline.seconds_left)
         return None

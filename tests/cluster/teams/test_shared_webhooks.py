@@ -108,7 +108,7 @@ def test_a_gate_is_repaired_moved_and_restarted_beside_another(new_team, teams, 
     eventually(lambda: configurations(shop) == [])
 
 
-def test_a_gate_that_an_earlier_release_registered_stays_in_force_and_moves_when_it_changes(team, teams):
+def test_a_gate_that_an_earlier_release_registered_is_in_force_until_it_has_moved(team, teams):
     ref = team.gate(CONFIG_MAP, preDeployChecks=[NEVER])
     metadata = team.api.get(GATES, team.namespace, "gate")["metadata"]
     ((webhook,),) = (each["webhooks"] for each in configurations(team))
@@ -121,22 +121,17 @@ def test_a_gate_that_an_earlier_release_registered_stays_in_force_and_moves_when
         names.GATE_LABEL: "gate",
         names.GATE_NAMESPACE_LABEL: team.namespace,
     }
-    own = configuration_name(ref)
+    own = webhook["name"] = configuration_name(ref)
     team.api.create(WEBHOOK_CONFIGURATIONS, {"metadata": {"name": own, "labels": labels}, "webhooks": [webhook]})
     team.api.delete(WEBHOOK_CONFIGURATIONS, "", *names_of(team))
+    eventually(lambda: f'"{own}" denied' in attempt(team))
 
-    teams.ensure_running(*flags)
+    teams.controller.start(*flags)
 
-    # A team's Gates are reconciled in turn, so the first has had its turn once this one is Ready.
-    team.gate({"kind": "Service"}, name="later", preDeployChecks=[NEVER])
-    assert len(names_of(team)) == 1
-    assert SHUT in attempt(team)
-
-    team.gate(CONFIG_MAP, validFor="1h", preDeployChecks=[NEVER])
-
-    assert team.api.get(WEBHOOK_CONFIGURATIONS, "", own) is None
-    assert len(names_of(team)) == 2
-    assert SHUT in attempt(team)
+    answers = []
+    eventually(lambda: answers.append(attempt(team)) or team.api.get(WEBHOOK_CONFIGURATIONS, "", own) is None)
+    assert all(SHUT in answer for answer in answers)
+    eventually(lambda: f'"{names_of(team)[0]}" denied' in attempt(team))
 
 
 def test_an_admin_lifts_one_deleted_gate_while_all_of_holdfast_is_down(new_team, teams):

@@ -1,5 +1,8 @@
 """A Gate's webhook configuration, and the Events that count as its failures."""
 
+from itertools import cycle
+from types import SimpleNamespace
+
 import pytest
 
 from tests.unit.admission.world import NEVER, NOW
@@ -12,21 +15,27 @@ from webhook.controller.policies.failures import RecentFailures
 from webhook.controller.policies.gate_entries import entries_in, entry_for, for_entries
 from webhook.controller.policies.kinds import DiscoveredKind
 from webhook.controller.policies.pacing import spread
+from webhook.controller.policies.rollout import Rollout
 from webhook.controller.policies.webhooks import ClientConfig
 from webhook.controller.settings import ControllerSettings
 from webhook.policy.compiled import Policy
-from webhook.policy.store import gate_mark
+from webhook.policy.store import PolicyStore, gate_mark
+from webhook.policy.teams import Teams
 
 CLIENT = ClientConfig(ControllerSettings("test"), b"ca", "token")
 SELECTOR = {"matchLabels": {"a": "b"}}
 WIDGETS = {("example.com", "Widget"): DiscoveredKind("widgets", "v1")}
 
 
-def gate(home="shop", **match):
+def stored_gate(home="shop", generation=3, **match):
     match = {"resources": [{"group": "example.com", "kind": "Widget"}], "objectSelector": SELECTOR} | match
     spec = {"match": match, "preDeployChecks": [NEVER], "preDeleteChecks": [NEVER]}
-    metadata = {"name": "gate", "namespace": home, "uid": "uid-gate", "generation": 3}
-    return Policy({"apiVersion": names.API_VERSION, "kind": "Gate", "metadata": metadata, "spec": spec})
+    metadata = {"name": "gate", "namespace": home, "uid": "uid-gate", "generation": generation, "resourceVersion": "1"}
+    return {"apiVersion": names.API_VERSION, "kind": "Gate", "metadata": metadata, "spec": spec}
+
+
+def gate(home="shop", **match):
+    return Policy(stored_gate(home, **match))
 
 
 def entry(home="shop", kinds=WIDGETS, **match):
@@ -112,3 +121,38 @@ def test_only_an_event_in_its_own_namespace_is_a_gates_failure(written_in, count
 @pytest.mark.parametrize(("count", "seconds"), [(1, 20), (100, 20), (500, 100)])
 def test_many_policies_are_looked_at_less_often(count, seconds):
     assert spread(20, count) == seconds
+
+
+def test_the_largest_entry_fits_in_its_annotation():
+    kinds = {("example.com", f"Kind{n}"): DiscoveredKind(f"kind{n}s", f"v{n}") for n in range(1, 5)}
+    large = entry(kinds=kinds, names=[f"{number:0253}" for number in range(256)])
+    configuration = shared_by(large)
+
+    assert len(str(configuration["metadata"]["annotations"])) < 20_000
+    assert entries_in(configuration)[large.gate].plurals == large.plurals
+
+
+def test_gates_wait_for_the_last_old_replica_but_not_for_ever():
+    now, replicas = [0], cycle([405] * 9 + [404])
+    rollout, stuck = (Rollout(ask, lambda: now[0]) for ask in (lambda _: next(replicas), lambda _: 404))
+    assert rollout.has_old_replicas()
+
+    now[0], replicas = 5, cycle([405, None])
+
+    assert not rollout.has_old_replicas()
+    assert stuck.has_old_replicas()
+    now[0] = 601
+    assert not stuck.has_old_replicas()
+    assert not Rollout(lambda _: None).has_old_replicas()
+
+
+@pytest.mark.parametrize(("registered", "reads"), [(2, 0), (3, 0), (4, 1)])
+def test_a_replica_reads_a_gate_again_only_if_its_copy_is_older_than_the_mark(registered, reads):
+    asked = []
+    client = SimpleNamespace(get=lambda *where: asked.append(where) or stored_gate())
+    store = PolicyStore(client, names.SYSTEM_NAMESPACE, Teams(enabled=True))
+    store.gate_informer.remember(stored_gate())
+    marks = [gate_mark(gate("blog")), gate_mark(Policy(stored_gate(generation=registered)))]
+
+    assert store.marked_gate("shop", marks, 5).ref == PolicyRef("gate", "shop")
+    assert len(asked) == reads

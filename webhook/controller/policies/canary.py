@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from http import HTTPStatus
 
 import urllib3
 
@@ -95,7 +96,7 @@ class Availability:
     def check(self, ca_bundle: bytes) -> float:
         """Returns the seconds until the next look."""
         recent = time.monotonic() - self._proved_at < _PROVE_EVERY
-        if recent and self._answers_directly(ca_bundle):
+        if recent and direct_status(self._url + routes.READY, ca_bundle) == HTTPStatus.OK:
             return _LOOK_EVERY
         self.doubt()
         try:
@@ -122,10 +123,11 @@ class Availability:
             log.info("the API server reaches the webhook")
         self._changed()
 
-    def _answers_directly(self, ca_bundle: bytes) -> bool:
-        try:
-            # A new connection each time, so that it is the Service that is asked, not one Pod.
-            with urllib3.PoolManager(ssl_context=client_context(ca_bundle), timeout=2, retries=False) as pool:
-                return pool.request("GET", self._url + routes.READY, headers={"Connection": "close"}).status == 200
-        except (urllib3.exceptions.HTTPError, OSError, ValueError):
-            return False
+
+def direct_status(url: str, ca_bundle: bytes) -> int | None:
+    """Of a GET, or None without an answer. It has a new connection, so that the Service is asked, not one Pod."""
+    try:
+        with urllib3.PoolManager(ssl_context=client_context(ca_bundle), timeout=2, retries=False) as pool:
+            return pool.request("GET", url, headers={"Connection": "close"}).status
+    except (urllib3.exceptions.HTTPError, OSError, ValueError):
+        return None

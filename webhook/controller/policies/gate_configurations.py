@@ -5,7 +5,7 @@ import threading
 
 from webhook.api import names
 from webhook.api.reference import PolicyRef
-from webhook.controller.policies.configuration import configuration_name, parse_plurals, policies_in, registered_plurals
+from webhook.controller.policies.configuration import parse_plurals, policies_in, registered_plurals
 from webhook.controller.policies.gate_entries import MAX_ENTRIES, Entry, entries_in, for_entries
 from webhook.controller.policies.registration import WebhookConfigurations
 from webhook.controller.policies.webhooks import ClientConfig
@@ -31,28 +31,28 @@ class GateConfigurations:
             plurals |= parse_plurals(entry.plurals) if entry else registered_plurals(configuration)
         return plurals
 
-    def has_own_configuration(self, gate: PolicyRef) -> bool:
-        """An earlier release gave one to each Gate."""
-        return names.GATE_LABEL in labels_of(self._informer.get(configuration_name(gate)) or {})
+    def any_has_its_own(self) -> bool:
+        """An earlier release gave a configuration to each Gate."""
+        return any(names.GATE_LABEL in labels_of(each) for each in self._informer.values())
+
+    def is_moving(self, gate: PolicyRef) -> bool:
+        """Whether it is still in a configuration that it had before its rules changed."""
+        return len(self._holding(gate)) > 1
 
     def join(self, entry: Entry, client: ClientConfig) -> tuple[Json, bool]:
-        """The configuration as it should be, and whether the Gate needs proving again."""
+        """The configuration as it should be, and whether the Gate needs proving again. It leaves no other."""
         with self._lock:
-            holding = self._holding(entry.gate)
-            name = next(filter(entry.fits, map(name_of, holding)), None) or self._with_room_for(entry)
+            holding = map(name_of, self._holding(entry.gate))
+            name = next(filter(entry.fits, holding), None) or self._with_room_for(entry)
             entries = entries_in(self._informer.get(name))
             wanted = for_entries(name, list((entries | {entry.gate: entry}).values()), client)
             repaired = self._configurations.ensure(wanted, on_behalf_of=entry.gate)
-            # Only now, so that a Gate whose rules have changed is never without a webhook.
-            for configuration in holding:
-                if name_of(configuration) != name:
-                    self._take_out(entry.gate, configuration, client)
             return wanted, repaired or entry.gate not in entries
 
-    def leave(self, gate: PolicyRef, client: ClientConfig | None) -> bool:
-        """Whether it has left. Without `client`, a configuration that has other Gates cannot be written."""
+    def leave(self, gate: PolicyRef, client: ClientConfig | None, *, but: str = "") -> bool:
+        """Whether it has left all but that one. Without `client`, one that has other Gates cannot be written."""
         with self._lock:
-            left = [self._take_out(gate, configuration, client) for configuration in self._holding(gate)]
+            left = [self._take_out(gate, each, client) for each in self._holding(gate) if name_of(each) != but]
             self._configurations.forget_repairs(gate)
             return all(left)
 
@@ -77,7 +77,7 @@ class GateConfigurations:
         name = name_of(configuration)
         others = [entry for entry in entries_in(configuration).values() if entry.gate != gate]
         if not others:
-            self._configurations.remove(name)
+            self._configurations.remove_if_unchanged(configuration)
         elif client:
             self._configurations.ensure(for_entries(name, others, client), on_behalf_of=gate)
         return not others or client is not None

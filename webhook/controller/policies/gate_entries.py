@@ -30,7 +30,7 @@ from webhook.policy.store import gate_mark
 SHARED_LABEL = f"{names.GROUP}/gates"
 # A change makes the API server compile all of a configuration's conditions again, and the next request waits for that.
 MAX_ENTRIES = 10
-# The entries are kept in annotations, of which an object has 256 KiB. A larger entry shares with no other.
+# The entries are kept in annotations, of which an object has 256 KiB.
 _MAX_SHARED_BYTES = 20_000
 
 
@@ -49,12 +49,19 @@ class Entry(Frozen):
     plurals: str
     failure_policy: str
     webhooks: list[EntryWebhook]
+    alone: bool = False
+    """It is too large to share a configuration."""
 
     def configuration_name(self, number: int) -> str:
         """The name of a configuration that it can join. It is the same for all entries that can share one."""
-        alone = len(self.model_dump_json().encode()) > _MAX_SHARED_BYTES
         shared = [(webhook.other_than, webhook.rules) for webhook in self.webhooks]
-        return f"{digest(self.failure_policy, shared, alone and str(self.gate))[:12]}-{number}.shared{GATE_SUFFIX}"
+        key = digest(self.failure_policy, shared, self.alone and str(self.gate))
+        return f"{key[:12]}-{number}.shared{GATE_SUFFIX}"
+
+    def to_annotation(self) -> str:
+        """One that is alone is kept without its conditions, because no other Gate will write them."""
+        webhooks = [webhook.replace(condition="") for webhook in self.webhooks] if self.alone else self.webhooks
+        return self.replace(webhooks=webhooks).model_dump_json(by_alias=True)
 
     def fits(self, name: str) -> bool:
         return name.partition("-")[0] == self.configuration_name(0).partition("-")[0]
@@ -79,7 +86,7 @@ def entry_for(policy: Policy, kinds: rules.Kinds) -> tuple[Entry, str]:
         failure_policy=policy.spec.failure_policy,
         webhooks=webhooks,
     )
-    return entry, label
+    return entry.replace(alone=len(entry.to_annotation().encode()) > _MAX_SHARED_BYTES), label
 
 
 def entries_in(configuration: Json | None) -> dict[PolicyRef, Entry]:
@@ -120,7 +127,7 @@ def for_entries(name: str, entries: Sequence[Entry], client: ClientConfig) -> Js
     metadata["labels"][SHARED_LABEL] = "true"
     for entry in entries:
         metadata["labels"][GATE_KEY_PREFIX + entry.gate.namespace] = entry.gate.name
-        metadata["annotations"][GATE_KEY_PREFIX + entry.gate.namespace] = entry.model_dump_json(by_alias=True)
+        metadata["annotations"][GATE_KEY_PREFIX + entry.gate.namespace] = entry.to_annotation()
     return configuration
 
 

@@ -22,12 +22,13 @@ from webhook.controller.policies.kinds import DiscoveredKind, DiscoveredKinds
 from webhook.controller.policies.preflight import Preflight
 from webhook.controller.policies.readiness import Readiness
 from webhook.controller.policies.registration import ContestedError, WebhookConfigurations
+from webhook.controller.policies.rollout import Rollout
 from webhook.controller.policies.rules import Kinds
 from webhook.controller.policies.webhooks import ClientConfig
 from webhook.kube.bucket import Bucket
 from webhook.kube.client import Client
 from webhook.kube.errors import ApiError
-from webhook.meta.clock import Clock, Deadline
+from webhook.meta.clock import Clock
 from webhook.meta.objects import GroupKind, Json, dig, name_of
 from webhook.policy.compiled import Policy
 from webhook.policy.store import PolicyStore, StoredPolicy, resource_of
@@ -35,8 +36,6 @@ from webhook.policy.store import PolicyStore, StoredPolicy, resource_of
 _RETRY_AFTER = 1.0
 # A new token or leader wakes every Gate, and hundreds of canaries at once would time out.
 _GATES_AT_ONCE = 4
-# In an upgrade, the webhook's old replicas do not know the route that Gates share. They have gone by then.
-_SHARE_AFTER = 300.0
 _ENFORCED = "Enforced"
 _ENFORCED_MESSAGE = "The API server calls the webhook for this generation, and the webhook answers."
 
@@ -65,7 +64,7 @@ class PolicyReconciler:
         self._failures = failures
         self._clock = clock
         self._shared = GateConfigurations(configurations)
-        self._share_after = Deadline.after(_SHARE_AFTER)
+        self._rollout = Rollout(self._direct_status)
         self._gates = GateLimits(client, self._shared)
         self._gate_slots = threading.Semaphore(_GATES_AT_ONCE)
         self._proved: dict[PolicyRef, str] = {}
@@ -80,8 +79,6 @@ class PolicyReconciler:
                     return _RETRY_AFTER
                 return self._write_status(stored, TEAMS_DISABLED) if stored and not stored.terminating else None
         watching = self._deploys.follow(stored)
-        if self._stays_as_registered(stored):
-            return self._share_after.seconds_left + _RETRY_AFTER if watching else _RETRY_AFTER
         with slot:
             readiness = self._register(stored.policy)
             throttled = readiness and self._write_status(stored, readiness)
@@ -89,15 +86,9 @@ class PolicyReconciler:
             return throttled or _RETRY_AFTER
         return self._gates.next_look(ref) if ref.namespace and not self._credentials.disabled else None
 
-    def _stays_as_registered(self, stored: StoredPolicy) -> bool:
-        """Whether it is a Gate that an earlier release has put in force, and that need not be moved yet."""
-        ref = stored.policy.ref
-        if not ref.namespace or self._share_after.passed or self._credentials.disabled:
-            return False
-        if not (stored.is_ready and self._shared.has_own_configuration(ref)):
-            return False
-        client, name = self._credentials.client_config, configuration.configuration_name(ref)
-        return client is None or self._configurations.trusts(name, client.ca_bundle)
+    def _direct_status(self, path: str) -> int | None:
+        client = self._credentials.client_config
+        return canary.direct_status(client.settings.webhook_url + path, client.ca_bundle) if client else None
 
     def _unregister(self, ref: PolicyRef) -> bool:
         """Whether that is done."""
@@ -133,12 +124,16 @@ class PolicyReconciler:
         registered = self._registered_plurals(policy.ref)
         kinds, incomplete = _with_known_plurals(policy, served, registered)
         if policy.ref.namespace:
+            if self._shared.any_has_its_own() and self._rollout.has_old_replicas():
+                return None
             if not self._gates.has_room(policy.ref):
                 return TOO_MANY
             kinds, refused = self._gates.allowed(policy, kinds, registered)
             incomplete = refused or incomplete
         try:
             wanted, label, repaired = self._ensure(policy, kinds, client_config)
+            if policy.ref.namespace and self._shared.is_moving(policy.ref):
+                self._finish_move(policy.ref, wanted, label, client_config)
             if policy.problems:
                 reason = names.DOES_NOT_COMPILE if policy.errors else "TemplateMissing"
                 return Readiness(reason, f"Its gate is shut until this is mended: {policy.problems[0]}")
@@ -152,7 +147,8 @@ class PolicyReconciler:
             return Readiness("ConfigurationContested", str(error), retry=True)
         except canary.NotCalledError as error:
             self._configurations.rewrite(name_of(wanted))
-            return Readiness("NotInEffect", self._configurations.narrowing(wanted) or str(error), retry=True)
+            narrowing = self._configurations.narrowing(wanted, policy.ref.namespace)
+            return Readiness("NotInEffect", narrowing or str(error), retry=True)
         except canary.NoAnswerError as error:
             availability.doubt()
             return Readiness("WebhookUnavailable", str(error), retry=True)
@@ -161,7 +157,7 @@ class PolicyReconciler:
                 raise
             return Readiness("RegistrationRefused", without_tokens(str(error)), retry=True)
         self._proved[policy.ref] = label
-        narrowing = self._configurations.narrowing(wanted)
+        narrowing = self._configurations.narrowing(wanted, policy.ref.namespace)
         message = _ENFORCED_MESSAGE + "".join(
             f" It uses generation {dig(template, 'metadata', 'generation')} of GateTemplate {name}."
             for name, template in policy.templates.items()
@@ -183,6 +179,16 @@ class PolicyReconciler:
             return wanted, label, repaired
         wanted, label = configuration.for_policy(policy, kinds, client)
         return wanted, label, self._configurations.ensure(wanted)
+
+    def _finish_move(self, gate: PolicyRef, wanted: Json, label: str, client: ClientConfig) -> None:
+        """A Gate keeps its earlier webhook until the new one works, so that it is never without one."""
+        try:
+            canary.prove(self._client, label, gate.namespace)
+        except canary.NotCalledError:
+            if not self._configurations.narrowing(wanted, gate.namespace):  # in an exempt namespace it never is
+                raise
+        self._configurations.rewrite(name_of(wanted))  # for the API servers that the canary did not reach
+        self._shared.leave(gate, client, but=name_of(wanted))
 
     def _write_status(self, stored: StoredPolicy, readiness: Readiness) -> float | None:
         """Returns the seconds to wait, if a write had to be put off."""

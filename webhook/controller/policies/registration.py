@@ -36,10 +36,7 @@ class WebhookConfigurations:
         self.informer = Informer(client, WEBHOOK_CONFIGURATIONS, whole)
 
     def published_bundles(self) -> set[bytes]:
-        return {bundle for each in self._own() for bundle in _bundles(each)}
-
-    def trusts(self, name: str, bundle: bytes) -> bool:
-        return _bundles(self.informer.get(name)) == {bundle}
+        return {base64.b64decode(config.get("caBundle", "")) for config in self._client_configs()}
 
     def all_trust(self, bundle: bytes) -> bool:
         return self.published_bundles() <= {bundle}
@@ -54,7 +51,7 @@ class WebhookConfigurations:
         return not any(written)
 
     def rewrite(self, name: str) -> None:
-        """For a configuration that the API server does not use. Once for each form of it. Raises ApiError."""
+        """For a configuration that an API server may not be using. Once for each form of it. Raises ApiError."""
         if live := self.informer.get(name):
             self._write_again(live, _REWRITTEN, _annotations(live).get(_DIGEST, "")[:12])
 
@@ -85,11 +82,10 @@ class WebhookConfigurations:
             log.info("%s ValidatingWebhookConfiguration %s", "repaired" if live else "created", name)
         return drifted
 
-    def narrowing(self, wanted: Json) -> str:
-        """Says which namespaces somebody else has exempted from the gate. Empty if none."""
-        terms = (
-            term for added in _foreign_terms(wanted, self.informer.get(name_of(wanted))).values() for term in added
-        )
+    def narrowing(self, wanted: Json, home: str = "") -> str:
+        """Says which namespaces somebody else has exempted from the gate. Empty if none. `home` is a Gate's."""
+        foreign = _foreign_terms(wanted, self.informer.get(name_of(wanted)))
+        terms = (term for added in foreign.values() for term in added if not (home and _names_only_others(term, home)))
         exempt = sorted(set(map(_exempted_label, terms)))
         if not exempt:
             return ""
@@ -105,6 +101,11 @@ class WebhookConfigurations:
         self.forget_repairs(name)
         if live := self.informer.get(name):
             self._client.delete(WEBHOOK_CONFIGURATIONS, "", name, {"uid": uid_of(live)})
+
+    def remove_if_unchanged(self, configuration: Json) -> None:
+        """The watch may be behind, and not show a Gate that has joined it. Raises ApiError."""
+        unchanged = {"resourceVersion": configuration["metadata"]["resourceVersion"]}
+        self._client.delete(WEBHOOK_CONFIGURATIONS, "", name_of(configuration), unchanged)
 
     def _write_again(self, configuration: Json, annotation: str, mark: str) -> bool:
         """Unless it has that mark. Whether it was written.
@@ -179,16 +180,17 @@ def _same_metadata(wanted: Json, live: Json) -> bool:
     return all(dig(wanted, "metadata", field) == dig(live, "metadata", field) for field in fields)
 
 
+def _names_only_others(term: Json, namespace: str) -> bool:
+    by_name = (term["key"], term["operator"]) == (names.NAMESPACE_NAME_LABEL, "NotIn")
+    return by_name and namespace not in term["values"]
+
+
 def _exempted_label(term: Json) -> str:
     return f"{term['key']}={'|'.join(term['values'])}" if term.get("values") else str(term["key"])
 
 
 def _webhooks(configuration: Json | None) -> dict[str, Json]:
     return {webhook["name"]: webhook for webhook in dig(configuration, "webhooks", default=())}
-
-
-def _bundles(configuration: Json | None) -> set[bytes]:
-    return {base64.b64decode(each["clientConfig"].get("caBundle", "")) for each in _webhooks(configuration).values()}
 
 
 def _annotations(configuration: Json | None) -> dict[str, str]:
