@@ -198,8 +198,8 @@ spec:
                 description: The objects to gate. Every field that is given must hold.
                 properties:
                   names:
-                    description: Only objects with these names. The name is compared whole, so select by label where `generateName`
-                      is used.
+                    description: Only objects with these whole names, at most 256. Select by label where `generateName` is
+                      used.
                     items:
                       type: string
                     maxItems: 256
@@ -4361,8 +4361,8 @@ spec:
                 description: The objects to gate, in the Gate's own namespace. Every field that is given must hold.
                 properties:
                   names:
-                    description: Only objects with these names. The name is compared whole, so select by label where `generateName`
-                      is used.
+                    description: Only objects with these whole names, at most 256. Select by label where `generateName` is
+                      used.
                     items:
                       type: string
                     maxItems: 256

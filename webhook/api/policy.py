@@ -62,7 +62,7 @@ class GateMatch(Authored):
     resources: list[MatchResource] = Field(min_length=1, max_length=32)
     """The kinds to gate."""
     names: list[str] = Field(default_factory=list, max_length=256)
-    """Only objects with these names. The name is compared whole, so select by label where `generateName` is used."""
+    """Only objects with these whole names, at most 256. Select by label where `generateName` is used."""
     object_selector: LabelSelector | None = None
     """Only objects with these labels."""
     sticky: StrictBool | None = None

@@ -30,6 +30,17 @@ def test_a_namespaces_admin_is_refused_each_kind_that_is_not_theirs_to_gate(team
     assert f"Gate {team.namespace}/gate does not compile" in denial(team.admin.apply(broken, check=False))
 
 
+def test_a_selector_is_refused_when_it_is_written_if_the_api_server_could_not_take_it(team):
+    def selecting(count):
+        values = [f"{number:060}" for number in range(count)]
+        return {"objectSelector": {"matchExpressions": [{"key": "a", "operator": "NotIn", "values": values}]}}
+
+    too_long = team_gate(team.namespace, "gate", CONFIG_MAP, match=selecting(790), preDeployChecks=[NEVER])
+
+    assert "too long for the API server" in denial(team.admin("create", "-f-", stdin=too_long, check=False))
+    team.gate(CONFIG_MAP, match=selecting(750), preDeployChecks=[NEVER])
+
+
 def test_an_author_gains_no_right_from_a_gate_whoever_wrote_it_first(team, exporter):
     team.gate(DEPLOYMENT, preDeployChecks=[NEVER])
     team.grant(rule("gates.holdfast.dev", "get", "create", "patch"), rule("deployments.apps", "update"), to="author")

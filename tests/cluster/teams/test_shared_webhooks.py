@@ -144,9 +144,7 @@ def test_an_admin_lifts_one_deleted_gate_while_all_of_holdfast_is_down(new_team,
     assert DOWN in attempt(shop)
 
     (configuration,) = configurations(shop)
-    for condition in configuration["webhooks"][0]["matchConditions"]:
-        if condition["name"] == shop.namespace:
-            condition["expression"] = f"request.namespace != '{shop.namespace}'"
+    configuration["webhooks"][0]["namespaceSelector"]["matchExpressions"][0]["values"].remove(shop.namespace)
     teams.api.replace(WEBHOOK_CONFIGURATIONS, configuration)
 
     eventually(lambda: attempt(shop) == "")

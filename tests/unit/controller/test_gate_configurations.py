@@ -114,3 +114,15 @@ def test_a_namespace_that_is_exempted_by_name_concerns_no_other_gate():
 
     assert "=shop are not gated" in store.configurations.narrowing(wanted, "shop")
     assert store.configurations.narrowing(wanted, "blog") == ""
+
+
+def test_a_write_that_is_always_refused_is_not_taken_for_tampering():
+    def refuse(*_):
+        raise ApiError(422, "it is invalid")
+
+    store = Store()
+    store.create = refuse
+
+    for _ in range(10):
+        with pytest.raises(ApiError, match="invalid"):
+            store.register(entry("shop"))

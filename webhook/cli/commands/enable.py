@@ -26,7 +26,8 @@ def main(
     if output is Format.JSON:
         typer.echo(json.dumps({"disabled": False, "changed": was_disabled}))
     elif was_disabled:
-        how = shlex.join(["kubectl", "wait", "gatepolicies", "--all", "--for=condition=Ready", *session.flags])
+        wait = ["kubectl", "wait", "gatepolicies,gates.holdfast.dev", "-A", "--all", "--for=condition=Ready"]
+        how = shlex.join([*wait, *session.flags])
         typer.echo(f"The controller will put the gates back. To be sure: {how}")
     else:
         typer.echo("The gates were not disabled.")

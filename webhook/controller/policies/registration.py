@@ -67,12 +67,15 @@ class WebhookConfigurations:
         if live and not altered and _same_metadata(merged, live):
             return False
         drifted = live is None or _annotations(live).get(_DIGEST) == _annotations(merged)[_DIGEST]
-        if drifted and not self._repairs[on_behalf_of or name].take():
+        repairs = self._repairs[on_behalf_of or name]
+        if drifted and repairs.delay():
             problem = f"something else keeps changing or deleting ValidatingWebhookConfiguration {name}"
             raise ContestedError(f"{problem}: its {altered} are not as written" if altered else problem)
         write = self._client.create if live is None else self._client.replace
         stored = write(WEBHOOK_CONFIGURATIONS, merged)
         self.informer.remember(stored)
+        if drifted:
+            repairs.take()  # only now, because a write that is refused is no repair
         # An API server drops a field that it does not know, such as matchConditions, and reports success.
         if altered := _altered_fields(_merge(wanted, stored), stored):
             raise ContestedError(

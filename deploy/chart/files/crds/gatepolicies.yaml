@@ -84,8 +84,8 @@ spec:
                     minItems: 1
                     type: array
                   names:
-                    description: Only objects with these names. The name is compared whole, so select by label where `generateName`
-                      is used.
+                    description: Only objects with these whole names, at most 256. Select by label where `generateName` is
+                      used.
                     items:
                       type: string
                     maxItems: 256

@@ -60,7 +60,7 @@ class View:
             yield line(("The cluster cannot be watched, so this may be out of date. Still trying.", BAD))
         if snapshot.disabled:
             undo = " An admin undoes it: " if snapshot.for_team else " Undo it: "
-            how = self._command("holdfast", "enable")
+            how = "holdfast enable" if snapshot.for_team else self._command("holdfast", "enable")
             yield line(("ALL GATES ARE DISABLED: no request is held or denied.", BAD), undo, (how, COMMAND))
         if snapshot.controller_running is False:
             yield line(("The controller is not running: no run moves, and Ready may be out of date.", BAD))
