@@ -1,7 +1,8 @@
 """Who may do what with Holdfast's kinds. `holdfast run` applies this, and the chart's copy is made from it."""
 
+from webhook.admission import match_conditions
 from webhook.api import names
-from webhook.controller.policies import disable, match_conditions
+from webhook.controller.policies import disable
 from webhook.kube.resources import (
     APPROVALS,
     CLUSTER_ROLES,

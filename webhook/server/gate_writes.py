@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from webhook.admission import match_conditions
 from webhook.api import names
 from webhook.api.policy import MatchResource
 from webhook.kube.access import account_info, may, rule_text
@@ -14,12 +15,7 @@ from webhook.meta.clock import Deadline
 from webhook.meta.objects import Json, name_of
 from webhook.policy.compiled import Policy
 from webhook.policy.request import Request
-from webhook.policy.scope import Scope
 from webhook.policy.teams import MAX_GATES
-
-# The API server takes no longer CEL expression, and a Gate's names and selector go into one.
-# https://github.com/google/cel-go/blob/v0.26.0/parser/parser.go
-_MAX_MATCH_LENGTH = 100_000
 
 
 class GateWrite:
@@ -38,10 +34,10 @@ class GateWrite:
         """Raises ApiError."""
         if self._request.operation == "CREATE" and self._count_others() >= MAX_GATES:
             yield f"its namespace has {MAX_GATES} Gates already, which is the limit. One Gate can have many checks"
-        if _match_length(self._gate.scope) > _MAX_MATCH_LENGTH:
+        if (length := match_conditions.length_for_gate(self._gate)) > match_conditions.MAX_LENGTH:
             yield (
-                f"spec.match: names and objectSelector are too long for the API server, which takes "
-                f"{_MAX_MATCH_LENGTH:,} characters and needs the selector twice"
+                f"spec.match is too long for the API server: as a match condition it has {length:,} characters, "
+                f"and the limit is {match_conditions.MAX_LENGTH:,}. Give fewer names, or a shorter objectSelector"
             )
         for index, entry in enumerate(self._gate.spec.match.resources):
             if problem := self._why_not_matched(entry):
@@ -99,9 +95,3 @@ class GateWrite:
             f"{user} may not {' or '.join(verbs)} {resource} in namespace {namespace}. "
             f"Grant them the rule {rule_text(resource, verbs)} there"
         )
-
-
-def _match_length(scope: Scope) -> int:
-    """Each text has its quotes and a separator."""
-    selector = [text for term in scope.object_selector for text in (term.key, *term.values)]
-    return sum(len(text) + 4 for text in (*scope.names, *selector, *selector))

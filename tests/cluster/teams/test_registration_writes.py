@@ -1,5 +1,9 @@
 """Who may write a Gate, and on what."""
 
+import bisect
+
+import pytest
+
 from tests.cluster.support.manifests import CONFIG_MAP, DEPLOYMENT, NEVER, job_check, team_gate
 from tests.cluster.support.outcomes import denial
 from tests.cluster.support.teams import rule
@@ -30,15 +34,29 @@ def test_a_namespaces_admin_is_refused_each_kind_that_is_not_theirs_to_gate(team
     assert f"Gate {team.namespace}/gate does not compile" in denial(team.admin.apply(broken, check=False))
 
 
-def test_a_selector_is_refused_when_it_is_written_if_the_api_server_could_not_take_it(team):
-    def selecting(count):
-        values = [f"{number:060}" for number in range(count)]
-        return {"objectSelector": {"matchExpressions": [{"key": "a", "operator": "NotIn", "values": values}]}}
+def many_values(count):
+    return [{"key": "a", "operator": "NotIn", "values": [f"{number:060}" for number in range(count)]}]
 
-    too_long = team_gate(team.namespace, "gate", CONFIG_MAP, match=selecting(790), preDeployChecks=[NEVER])
 
-    assert "too long for the API server" in denial(team.admin("create", "-f-", stdin=too_long, check=False))
-    team.gate(CONFIG_MAP, match=selecting(750), preDeployChecks=[NEVER])
+def many_keys(count):
+    return [{"key": f"{number:060}", "operator": "DoesNotExist"} for number in range(count)]
+
+
+@pytest.mark.parametrize("terms", [many_values, many_keys])
+def test_the_longest_selector_that_is_accepted_is_enforced(team, terms):
+    def match(count):
+        return {"objectSelector": {"matchExpressions": terms(count)}}
+
+    def is_refused(count):
+        gate = team_gate(team.namespace, "gate", CONFIG_MAP, match=match(count), preDeployChecks=[NEVER])
+        written = team.admin("create", "--dry-run=server", "-f-", stdin=gate, check=False)
+        assert written.returncode == 0 or "too long for the API server" in denial(written)
+        return written.returncode != 0
+
+    longest = bisect.bisect_left(range(1024), True, key=is_refused) - 1
+
+    assert 100 < longest < 1023
+    team.gate(CONFIG_MAP, match=match(longest), preDeployChecks=[NEVER])
 
 
 def test_an_author_gains_no_right_from_a_gate_whoever_wrote_it_first(team, exporter):

@@ -5,11 +5,11 @@ Gates share theirs, as `gate_entries.py` describes.
 
 from collections.abc import Iterator
 
-from webhook.admission import routes
+from webhook.admission import match_conditions, routes
 from webhook.api import names
 from webhook.api.reference import PolicyRef
 from webhook.api.run import Phase
-from webhook.controller.policies import match_conditions, rules
+from webhook.controller.policies import rules
 from webhook.controller.policies.webhooks import ClientConfig, new_configuration, new_rule, new_webhook
 from webhook.kube.resources import APPROVALS, CRDS, GATES, POLICIES, RUNS, TEMPLATES, WAIVERS
 from webhook.meta.digest import digest

@@ -12,11 +12,11 @@ from contextlib import suppress
 
 from pydantic import ValidationError
 
-from webhook.admission import routes
+from webhook.admission import match_conditions, routes
 from webhook.api import names
 from webhook.api.base import Frozen
 from webhook.api.reference import PolicyRef
-from webhook.controller.policies import match_conditions, rules
+from webhook.controller.policies import rules
 from webhook.controller.policies.configuration import GATE_KEY_PREFIX, GATE_SUFFIX, format_plurals, policies_in
 from webhook.controller.policies.webhooks import ClientConfig, new_configuration, new_rule, new_webhook
 from webhook.kube.resources import NAMESPACES, RESULTS

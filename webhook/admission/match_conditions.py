@@ -15,6 +15,10 @@ from webhook.meta.objects import NAMESPACE, POD, GroupKind, Json, may_be_custom
 from webhook.policy import identities
 from webhook.policy.compiled import Policy
 
+# The API server compiles no longer expression. https://github.com/google/cel-go/blob/v0.26.0/parser/parser.go
+MAX_LENGTH = 100_000
+_LONGEST_LABEL = "x" * 63
+
 _USER = "request.userInfo.username"
 _USER_OR_NOBODY = "request.userInfo.?username.orValue('')"
 _NAME = "(request.operation == 'CREATE' ? object : oldObject).metadata.name"
@@ -48,6 +52,11 @@ def for_gate(policy: Policy, *, canary: str) -> str:
 
 def for_gate_in_other_versions(policy: Policy, version: str) -> str:
     return _if_at_home(policy, f"{_in_another_version(version)} && {_for_gates_objects(policy)}")
+
+
+def length_for_gate(policy: Policy) -> int:
+    """Of the Gate's longest condition."""
+    return len(for_gate(policy, canary=_LONGEST_LABEL))
 
 
 def for_namespaces(policy: Policy) -> list[Json]:
