@@ -8,7 +8,7 @@ from tests.cluster.support.manifests import CONFIG_MAP, NEVER, config_map, job_c
 from tests.cluster.support.outcomes import denial
 from tests.cluster.support.waiting import eventually
 from webhook.kube.errors import ApiError
-from webhook.kube.resources import CONFIG_MAPS, RUNS
+from webhook.kube.resources import CONFIG_MAPS, POLICIES, RUNS
 
 RBAC = "rbac.authorization.k8s.io/v1"
 
@@ -180,7 +180,9 @@ def test_runs_restored_from_a_backup_are_cancelled_and_decide_nothing(gate, hold
     policy = gate(CONFIG_MAP, **spec)
     here("delete", "configmap/settings", check=False)
     (backup,) = runs_reach(holdfast, policy, "Running")
-    holdfast.clear()
+    holdfast.api.delete(POLICIES, "", policy)
+    runs_reach(holdfast, policy, "Cancelled")
+    holdfast.api.delete(RUNS, "", backup["metadata"]["name"])
 
     gate(CONFIG_MAP, **spec)
     here.apply(secret(namespace, "go"))

@@ -25,6 +25,7 @@ class Watching:
 
     def __init__(self, monkeypatch):
         self.runs, self.keys, self.existing = [], {}, []
+        self.after_listing = lambda: None
         self._version = 100
         watching = self
 
@@ -33,6 +34,7 @@ class Watching:
                 watching.informer = self
                 for obj in watching.existing:
                     watching.see(obj)
+                watching.after_listing()
                 self.synced.set()
 
         monkeypatch.setattr(watches, "Informer", Played)
@@ -88,6 +90,19 @@ def test_what_was_healthy_before_the_policy_is_recorded_even_if_a_deploy_replace
 
     # The first was never validated, so it has no record for a promotion to find.
     assert [(len(run.spec.checks), run.spec.record) for run in watching.runs] == [(0, {}), (1, {"release": "2"})]
+
+
+def test_an_object_is_checked_even_if_its_turn_comes_before_the_policy_has_all_its_watches(watching):
+    def empty_the_queue():
+        watching.work()
+        watching.keys.clear()
+
+    watching.existing, watching.after_listing = [widget(release=1)], empty_the_queue
+    watching.follow(validateHealths=[ALWAYS], checkExisting=True)
+
+    watching.work()
+
+    assert [run.spec.record for run in watching.runs] == [{"release": "1"}]
 
 
 def test_a_revision_that_skipped_its_checks_by_being_replaced_is_not_recorded(watching):

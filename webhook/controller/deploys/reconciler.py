@@ -111,6 +111,9 @@ class DeployReconciler:
                     started += followed.kinds[kind].values()
             except (ReadError, ApiError):
                 complete = False
+        # `reconcile` has dropped whatever a watch reported before its subscription was stored.
+        for subscription in started:
+            subscription.report_all()
         # The policy is Ready only after this, so that the very next deploy can be rolled back to what it replaces.
         deadline = Deadline.after(_LIST_WITHIN)
         for subscription in started:

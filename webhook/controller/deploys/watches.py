@@ -90,6 +90,10 @@ class Subscription:
         else:
             threading.Thread(target=self._catch_up, name="catch-up", daemon=True).start()
 
+    def report_all(self) -> None:
+        for observed in self._observed.copy().values():
+            self.observer.changed(observed)
+
     def end(self) -> None:
         self._ended.set()
 
