@@ -45,30 +45,30 @@ _LIFECYCLE = _tests(
 )
 # A stage is a list, whose parts run side by side. More clusters at once would starve each other on two cores.
 _SOME_CLUSTER_TESTS: list[Steps] = [
-    {"admission tests": [_PYTEST, *_tests("cluster", "admission approvals recipes")]},
-    {"promise tests": [_PYTEST, *_tests("cluster", "promise teams growth scan record")]},
+    {"admission tests": [_PYTEST, *_tests("cluster", "admission approvals growth scan record fleet/test_fleets.py")]},
+    {"promise tests": [_PYTEST, *_tests("cluster", "promise teams")]},
     {
         "chart tests": [
             _PYTEST,
             *_tests("installed", "test_access.py test_approvals.py test_teams.py test_notifications.py"),
         ],
         "run tests": [_PYTEST, *_JOBS, *_LIFECYCLE, "tests/cluster/language/test_stable_for.py"],
-        "guide tests": [_PYTEST, *_tests("cluster", "guides fleet/test_fleets.py")],
+        "guide tests": [_PYTEST, "tests/cluster/guides"],
     },
 ]
 _ALL_CLUSTER_TESTS: list[Steps] = [
     {"cluster tests": [*_PARALLEL, "--durations=10", "tests/cluster"]},
-    {"chart tests": [_PYTEST, "--durations=5", "tests/installed"]},
+    {
+        "chart tests": [_PYTEST, "--durations=5", "tests/installed"],
+        "image's Python": [_PYTEST, "tests/unit"],
+    },
 ]
 _LATER_STAGES: list[list[Steps]] = [
     [
         {"client tests": [*_BY_FILE, "--numprocesses=2", "tests/clients"]},
         {"upgrade tests": [_PYTEST, "tests/upgrade"], "history test": [_PYTEST, "tests/history"]},
     ],
-    [
-        {"platform tests": [*_BY_FILE, "--numprocesses=3", "tests/platforms"]},
-        {"image's Python": [_PYTEST, "tests/unit"]},
-    ],
+    [{"platform tests": [*_BY_FILE, "--numprocesses=3", "tests/platforms"]}],
 ]
 
 
