@@ -28,7 +28,9 @@ def metrics_in(query):
     return set(re.findall(r"\b(?:holdfast|apiserver|process)_\w+", query))
 
 
-def test_every_query_runs_and_names_metrics_that_exist(installed, cluster, gate, kubectl, namespace, start_prometheus):
+def test_every_query_runs_and_names_metrics_that_exist(
+    installed, cluster, gate, kubectl, cli, namespace, start_prometheus
+):
     gate(
         CONFIG_MAP,
         preDeployChecks=[NEVER | {"when": "target.metadata.name == 'bad'"}, job_check("true")],
@@ -37,6 +39,8 @@ def test_every_query_runs_and_names_metrics_that_exist(installed, cluster, gate,
     kubectl.apply(config_map(namespace))
     kubectl("delete", "configmap", "settings", "-n", namespace)
     kubectl.apply(config_map(namespace, "bad"), check=False)
+    cli("waive", namespace, "cm/bad", "-n", namespace, "--for=10m", "--reason=test")
+    kubectl.apply(config_map(namespace, "bad"))
     (pods,) = kubectl.json("get", "endpointslices", "-A", "-l", "kubernetes.io/service-name=holdfast-metrics")["items"]
     targets = [f"{endpoint['addresses'][0]}:{pods['ports'][0]['port']}" for endpoint in pods["endpoints"]]
     authority, address = cluster.apiserver.authority, cluster.apiserver.address
