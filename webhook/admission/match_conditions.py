@@ -15,7 +15,8 @@ from webhook.meta.objects import NAMESPACE, POD, GroupKind, Json, may_be_custom
 from webhook.policy import identities
 from webhook.policy.compiled import Policy
 
-# The API server compiles no longer expression. https://github.com/google/cel-go/blob/v0.26.0/parser/parser.go
+# The API server refuses an expression that has more characters.
+# https://github.com/google/cel-go/blob/v0.26.0/parser/parser.go
 MAX_LENGTH = 100_000
 _LONGEST_LABEL = "x" * 63
 
